@@ -1,0 +1,71 @@
+/* The scalar types of PTX, which are also the types of traced values, and their bit patterns. */
+#ifndef BASE_NUMBER_H
+#define BASE_NUMBER_H
+
+#include "base/pool.h"
+
+#include <string.h>
+
+enum type {
+    TYPE_NONE, TYPE_PRED, TYPE_B8, TYPE_B16, TYPE_B32, TYPE_B64, TYPE_B128, TYPE_U8, TYPE_U16, TYPE_U32,
+    TYPE_U64, TYPE_S8, TYPE_S16, TYPE_S32, TYPE_S64, TYPE_F16, TYPE_BF16, TYPE_F32, TYPE_F64,
+    TYPE_F16X2, TYPE_BF16X2, TYPE_TF32, TYPE_COUNT
+};
+
+enum rounding { ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY };
+
+const char *type_name(enum type type);
+enum type type_by_name(const char *name, size_t length);
+unsigned type_size(enum type type);
+/* The untyped type of a size in bytes. */
+enum type type_of_size(unsigned size);
+/* The type of each half of a packed pair; any other type is its own part. */
+enum type type_part(enum type type);
+/* The bits of a floating-point type's significand, the hidden one included. */
+int type_precision(enum type type);
+
+static inline bool type_is_float(enum type type) {
+    return type >= TYPE_F16;
+}
+
+static inline bool type_is_signed(enum type type) {
+    return type >= TYPE_S8 && type <= TYPE_S64;
+}
+
+static inline bool type_is_untyped(enum type type) {
+    return type >= TYPE_B8 && type <= TYPE_B128;
+}
+
+static inline uint64_t bits_truncate(uint64_t bits, unsigned size) {
+    return size >= 8 ? bits : bits & ((1ULL << 8 * size) - 1);
+}
+
+static inline int64_t bits_signed(uint64_t bits, unsigned size) {
+    unsigned spare = size >= 8 || size == 0 ? 0 : 64 - 8 * size;
+    return (int64_t)(bits << spare) >> spare;
+}
+
+static inline float float_from_bits(uint64_t bits) {
+    return ((union { uint32_t bits; float value; }){(uint32_t)bits}).value;
+}
+
+static inline uint32_t float_bits(float value) {
+    return ((union { float value; uint32_t bits; }){value}).bits;
+}
+
+static inline double double_from_bits(uint64_t bits) {
+    return ((union { uint64_t bits; double value; }){bits}).value;
+}
+
+static inline uint64_t double_bits(double value) {
+    return ((union { double value; uint64_t bits; }){value}).bits;
+}
+
+/* Exact for every floating-point type, and for integers of up to 53 bits. */
+double number_value(enum type type, uint64_t bits);
+/* Rounds to a floating-point type. A NaN becomes the one that NVIDIA's hardware makes. */
+uint64_t number_round(enum type type, double value, enum rounding rounding);
+/* The shortest decimal that reads back as the same bits; or NaN, Inf, -Inf. */
+const char *number_text(struct pool *pool, enum type type, uint64_t bits);
+
+#endif

@@ -1,0 +1,31 @@
+/* A growing string in a pool. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include "base/pool.h"
+
+struct text {
+    struct pool *pool;
+    char *items;
+    size_t count, capacity;
+};
+
+void text_append(struct text *text, const char *start, size_t length);
+void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2);
+/* Adds `separator`, unless the text is empty. */
+void text_separate(struct text *text, const char *separator);
+const char *text_string(const struct text *text);
+
+/* A copy that is valid UTF-8 with no control codes but newline and tab. Other bytes are taken as
+ * Latin-1, and control codes become '?'. */
+char *text_printable(struct pool *pool, const char *string);
+
+bool text_starts_with(const char *string, const char *prefix);
+bool text_ends_with(const char *string, const char *suffix);
+const char *text_plural(uint64_t count);
+const char *text_base_name(const char *path);
+
+/* The C++ name behind a symbol, without its return type and parameters. */
+const char *text_demangle(struct pool *pool, const char *symbol);
+
+#endif

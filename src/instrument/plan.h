@@ -1,0 +1,61 @@
+/* What the record pass logs, and where in each record it goes. The rewriter prints the plan as
+ * code, and the slicer reads the log with it.
+ *
+ * A segment is a run of code that is entered only at its start and never waits inside. Lanes that
+ * enter one make one record. An instruction that waits for other threads comes first in its
+ * segment, before the record is reserved: the previous record shows the thread arriving, and this
+ * one shows it leaving.
+ *
+ * Every thread logs what feeds an address, a branch or a value that others may read. What feeds
+ * only a watched store is logged by the warps that made one: the focus. */
+#ifndef INSTRUMENT_PLAN_H
+#define INSTRUMENT_PLAN_H
+
+#include "ptx/facts.h"
+
+enum plan_level { LEVEL_NONE, LEVEL_FOCUS, LEVEL_ALL };
+
+struct plan_capture {
+    uint32_t reg;
+    uint16_t row;   /* a 64-bit value takes the next row too */
+    bool is_result; /* taken after the instruction, not before */
+    bool is_new;    /* otherwise an earlier site of the segment logged the same value */
+};
+
+struct plan_site {
+    uint32_t segment;
+    uint32_t first_capture, capture_count;
+    uint16_t guard_row, address_row; /* 0 for none */
+};
+
+struct plan_segment {
+    uint32_t first, opens_at, end; /* the record is reserved just before the site `opens_at` */
+    uint32_t function;
+    uint16_t rows, focus_rows; /* the size of a record, outside the focus and in it */
+    bool may_stop;             /* has the stop row */
+    bool arrives;              /* the next segment starts by waiting */
+    index_list accesses;       /* sites */
+};
+
+struct plan {
+    const struct ptx_facts *facts;
+    uint8_t *levels; /* for each register */
+    struct plan_site *sites;
+    VECTOR(struct plan_segment) segments;
+    VECTOR(struct plan_capture) captures;
+};
+
+/* `targets` says for each site whether it is a global store whose value is wanted. */
+void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *targets, struct plan *plan);
+/* levels.c: a step of plan_build. */
+void plan_find_levels(struct pool *pool, struct plan *plan, const bool *targets);
+
+/* The row in which a site logs a register, or 0. A waiting site's operands are in the record of
+ * the segment before its own. */
+uint16_t plan_row(const struct plan *plan, uint32_t site, uint32_t reg, bool is_result);
+
+bool plan_waits(const struct ptx_instruction *instruction);
+/* Whether a pass ends the thread here, in place of a trap or a failed assert(). */
+bool plan_is_fatal(const struct ptx_kernel *kernel, uint32_t site);
+
+#endif

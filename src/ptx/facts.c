@@ -1,0 +1,78 @@
+#include "ptx/facts.h"
+
+const struct ptx_instruction *ptx_sole_definition(const struct ptx_facts *facts, const struct ptx_operand *operand) {
+    if (operand->kind != OPERAND_REGISTER || facts->definitions[operand->index].count != 1)
+        return NULL;
+    return &facts->kernel->code.items[facts->definitions[operand->index].items[0]];
+}
+
+/* Looks back through copies, to what an operand was first made from. */
+static const struct ptx_operand *uncopied(const struct ptx_facts *facts, const struct ptx_operand *operand) {
+    for (int steps = 0; steps < 16; steps++) {
+        const struct ptx_instruction *copy = ptx_sole_definition(facts, operand);
+        if (!copy || (copy->opcode != OP_MOV && copy->opcode != OP_CVTA) || copy->guard != NONE ||
+            copy->operands[0].kind != OPERAND_REGISTER)
+            break;
+        operand = &copy->operands[1];
+    }
+    return operand;
+}
+
+bool ptx_constant(const struct ptx_facts *facts, const struct ptx_operand *operand, int64_t *value) {
+    operand = uncopied(facts, operand);
+    *value = operand->value;
+    return operand->kind == OPERAND_INTEGER;
+}
+
+uint32_t ptx_argument_offset(const struct ptx_facts *facts, const struct ptx_instruction *load) {
+    if (load->opcode != OP_LD || load->space != SPACE_PARAM)
+        return NONE;
+    const struct ptx_operand *address = ptx_address(load), *base = uncopied(facts, address->parts);
+    if (base->kind != OPERAND_VARIABLE)
+        return NONE;
+    const struct ptx_variable *variable = &facts->kernel->variables.items[base->index];
+    uint64_t offset = variable->offset + (uint64_t)address->value + (uint64_t)base->value;
+    return variable->is_formal && variable->function == 0 && offset < facts->kernel->argument_size
+               ? (uint32_t)offset : NONE;
+}
+
+static bool moves_marker_word(struct pool *pool, const struct ptx_kernel *kernel, uint32_t site, uint32_t word) {
+    const struct ptx_instruction *move = site < kernel->code.count ? &kernel->code.items[site] : NULL;
+    if (!move || move->opcode != OP_MOV || move->operands[0].kind != OPERAND_REGISTER)
+        return false;
+    const char *name = kernel->registers.items[move->operands[0].index].name;
+    return text_starts_with(name, "__tt_tensor") && !strcmp(name, pool_format(pool, "__tt_tensor%u", word));
+}
+
+static bool find_markers(struct pool *pool, struct ptx_facts *facts, struct failure *failure) {
+    const struct ptx_kernel *kernel = facts->kernel;
+    for (uint32_t site = 0; site < kernel->code.count; site++) {
+        if (!moves_marker_word(pool, kernel, site, 0))
+            continue;
+        bool whole = true;
+        for (uint32_t word = 1; word < MARKER_WORDS; word++)
+            whole &= moves_marker_word(pool, kernel, site + word, word);
+        const struct ptx_instruction *words = &kernel->code.items[site];
+        const struct ptx_operand *name = whole ? uncopied(facts, &words[MARKER_NAME].operands[1]) : NULL;
+        if (!name || name->kind != OPERAND_VARIABLE)
+            return FAIL(failure, "%s: can't read this tensor's declaration; rebuild with this version's tigertail.h",
+                        ptx_describe_place(pool, kernel, site));
+        const struct ptx_variable *string = &kernel->variables.items[name->index];
+        PUSH(pool, facts->markers,
+             {pool_string(pool, (const char *)string->initial.items, string->initial.count),
+              words[MARKER_IS_OUTPUT].operands[1].value != 0, site});
+    }
+    return true;
+}
+
+bool ptx_gather_facts(struct pool *pool, const struct ptx_kernel *kernel, struct ptx_facts *facts,
+                      struct failure *failure) {
+    *facts = (struct ptx_facts){.kernel = kernel, .definitions = NEW(pool, index_list, kernel->registers.count)};
+    uint32_t registers[PTX_MOST_REGISTERS];
+    for (uint32_t site = 0; site < kernel->code.count; site++)
+        for (uint32_t i = ptx_registers(&kernel->code.items[site], "d", registers); i--;)
+            PUSH(pool, facts->definitions[registers[i]], site);
+    ptx_find_flow(pool, facts);
+    ptx_find_origins(pool, facts);
+    return find_markers(pool, facts, failure);
+}

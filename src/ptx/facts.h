@@ -1,0 +1,75 @@
+/* What can be known about a kernel without running it. */
+#ifndef PTX_FACTS_H
+#define PTX_FACTS_H
+
+#include "ptx/ptx.h"
+
+/* The words of a tensor's marker, as tigertail.h lays them out. */
+enum marker_word {
+    MARKER_IS_OUTPUT, MARKER_NAME, MARKER_TYPE, MARKER_BASE, MARKER_RANK, MARKER_EXTENTS,
+    MARKER_STRIDES = MARKER_EXTENTS + 4, MARKER_WORDS = MARKER_STRIDES + 4
+};
+
+struct ptx_marker {
+    const char *name;
+    bool is_output;
+    uint32_t site; /* its words are the sources of the movs from here on */
+};
+
+/* Where a pointer may have come from. */
+enum origin_kind {
+    ORIGIN_ARGUMENT, /* index: a byte offset among the kernel's arguments */
+    ORIGIN_VARIABLE, /* index: the variable; offset: where one array starts in a local depot */
+};
+
+struct ptx_origin {
+    enum origin_kind kind;
+    uint32_t index, offset;
+};
+
+/* An argument that is added to a pointer looks like one until its value is known, so a register
+ * has a set of origins. With too many, or one that can't be seen, it is unknown. */
+enum { MOST_ORIGINS = 6 };
+struct ptx_origins {
+    bool unknown;
+    uint8_t count;
+    struct ptx_origin items[MOST_ORIGINS];
+};
+
+struct ptx_block {
+    uint32_t first, end;
+    index_list successors; /* blocks */
+    index_list deciders;   /* the sites of the branches that decide whether it runs */
+};
+
+struct ptx_facts {
+    const struct ptx_kernel *kernel;
+    index_list *definitions;     /* for each register: the sites that write it */
+    struct ptx_origins *origins; /* for each register */
+    VECTOR(struct ptx_marker) markers;
+    bool *is_target; /* for each site: whether it is a label that a branch can reach */
+    uint32_t *block_of; /* for each site */
+    VECTOR(struct ptx_block) blocks;
+};
+
+/* The kernel must be normalised. */
+bool ptx_gather_facts(struct pool *pool, const struct ptx_kernel *kernel, struct ptx_facts *facts,
+                      struct failure *failure);
+
+/* The only instruction that writes an operand's register, or null. */
+const struct ptx_instruction *ptx_sole_definition(const struct ptx_facts *facts, const struct ptx_operand *operand);
+/* Whether an operand is a literal, or a copy of one. */
+bool ptx_constant(const struct ptx_facts *facts, const struct ptx_operand *operand, int64_t *value);
+/* The offset among the kernel's arguments that a load reads, or NONE. */
+uint32_t ptx_argument_offset(const struct ptx_facts *facts, const struct ptx_instruction *load);
+/* The origins of an access's pointer. */
+const struct ptx_origins *ptx_access_origins(const struct ptx_facts *facts, uint32_t site);
+
+/* flow.c, origins.c: steps of ptx_gather_facts. */
+void ptx_find_flow(struct pool *pool, struct ptx_facts *facts);
+void ptx_find_origins(struct pool *pool, struct ptx_facts *facts);
+/* For each site, whether control can pass from it to one of the `goals`, itself included. Calls
+ * and returns are followed loosely: the answer errs toward yes. */
+bool *ptx_sites_reaching(struct pool *pool, const struct ptx_facts *facts, const bool *goals);
+
+#endif

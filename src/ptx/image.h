@@ -1,0 +1,23 @@
+/* Finds the PTX in what a program hands to CUDA: a fatbin, its wrapper, a cubin, or PTX itself. */
+#ifndef PTX_IMAGE_H
+#define PTX_IMAGE_H
+
+#include "base/pool.h"
+
+struct image {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* The extent of an image in this process's memory, from its own header. Unwraps nvcc's wrapper. */
+struct image image_at(const void *address);
+
+/* The PTX for the newest architecture up to `architecture` (90 for sm_90), or failing that the
+ * oldest one above it. `*text` is null if the image holds none. */
+bool image_extract_ptx(struct pool *pool, struct image image, unsigned architecture,
+                       const char **text, struct failure *failure);
+
+/* A section of a 64-bit ELF file; its bytes are null if there is none. */
+struct image image_elf_section(struct image file, const char *name);
+
+#endif

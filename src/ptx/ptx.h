@@ -1,0 +1,232 @@
+/* PTX, as every later stage sees it.
+ *
+ * Scanning a module finds its variables and where its functions are. Bodies are parsed only for a
+ * kernel that is wanted: a struct ptx_kernel holds the entry and all that it calls, with scopes
+ * flattened and one numbering of instructions, registers, variables and labels. An instruction's
+ * number is its "site". */
+#ifndef PTX_PTX_H
+#define PTX_PTX_H
+
+#include "base/map.h"
+#include "base/number.h"
+#include "base/text.h"
+
+enum { WARP_SIZE = 32 };
+
+#define EACH_LANE(lane, mask) \
+    for (uint32_t rest_ = (mask), lane; rest_ && (lane = (uint32_t)__builtin_ctz(rest_), true); \
+         rest_ &= rest_ - 1)
+
+enum ptx_effect {
+    EFFECT_COMPUTE,     /* its results depend only on its operands */
+    EFFECT_LOAD,
+    EFFECT_STORE,
+    EFFECT_ATOMIC,
+    EFFECT_WARP,        /* waits for the lanes named by its last operand */
+    EFFECT_BARRIER,     /* waits for threads of the block */
+    EFFECT_FENCE,
+    EFFECT_BRANCH,
+    EFFECT_CALL,
+    EFFECT_LEAVE,       /* leaves the function or ends the thread */
+    EFFECT_HINT,        /* changes no value */
+    EFFECT_OPAQUE,      /* makes values in a way that a slice can't follow */
+    EFFECT_OPAQUE_WAIT, /* the same, and waits for other lanes */
+    EFFECT_UNKNOWN,     /* may also write memory */
+};
+
+enum ptx_opcode {
+    OP_UNKNOWN,
+    OP_LABEL,     /* not an instruction: defines its operand */
+    OP_DIRECTIVE, /* not an instruction: the mnemonic is its whole text */
+    OP_TARGETS,   /* not an instruction: names its first operand as a list of the other labels */
+#define OPCODE(enumerator, name, roles, effect) OP_##enumerator,
+#include "ptx/opcodes.def"
+#undef OPCODE
+    OP_COUNT
+};
+
+enum ptx_modifier {
+#define MODIFIER(enumerator, name) MOD_##enumerator,
+#include "ptx/modifiers.def"
+#undef MODIFIER
+    MOD_UNKNOWN /* one that is not listed */
+};
+
+enum ptx_space { SPACE_GENERIC, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL, SPACE_CONST, SPACE_PARAM };
+
+enum ptx_operand_kind {
+    OPERAND_SINK,     /* _ */
+    OPERAND_REGISTER, /* index */
+    OPERAND_INTEGER,  /* value */
+    OPERAND_FLOAT,    /* value holds the bits */
+    OPERAND_DOUBLE,   /* likewise */
+    OPERAND_VARIABLE, /* index, plus value */
+    OPERAND_FUNCTION, /* index */
+    OPERAND_LABEL,    /* index */
+    OPERAND_SPECIAL,  /* name, such as %tid.x */
+    OPERAND_ADDRESS,  /* [parts[0] + value, further parts] */
+    OPERAND_VECTOR,   /* {parts} */
+    OPERAND_PAIR,     /* parts[0]|parts[1] */
+    OPERAND_LIST,     /* (parts) */
+};
+
+struct ptx_operand {
+    enum ptx_operand_kind kind;
+    bool negated;
+    uint32_t index, count;
+    int64_t value;
+    const char *name; /* on a register, a selector such as .b0 */
+    struct ptx_operand *parts;
+};
+
+/* A place in the user's source. The line is 0 if there is no line info. */
+struct ptx_place {
+    uint32_t file, line, column;
+    bool in_library; /* the code came from a header of the toolkit, inlined at this place */
+};
+
+struct ptx_instruction {
+    enum ptx_opcode opcode;
+    const char *mnemonic;
+    enum type type, source_type; /* the first and last types in the mnemonic */
+    enum ptx_space space;
+    uint32_t width; /* of a vector access; otherwise 1 */
+    uint64_t modifiers[2];
+    uint32_t guard; /* a predicate register, or NONE */
+    bool guard_negated;
+    uint32_t operand_count;
+    struct ptx_operand *operands;
+    uint32_t function, ptx_line;
+    struct ptx_place place;
+};
+
+struct ptx_register {
+    const char *name; /* as written; scopes may repeat it */
+    enum type type;
+};
+
+/* A word of an initializer that holds the address of a symbol. */
+struct ptx_relocation {
+    uint64_t offset;
+    int64_t addend;
+    const char *symbol;
+};
+
+struct ptx_variable {
+    const char *name;
+    enum ptx_space space;
+    enum type type;
+    uint64_t size, alignment; /* the size is 0 for dynamic shared memory */
+    bool is_array, is_extern;
+    uint32_t function;       /* whose scope it is in, or NONE for the module's */
+    bool is_formal;          /* a parameter or result of that function */
+    uint64_t offset;         /* of a kernel's parameter, among the arguments */
+    const char *declaration; /* the text, in the module */
+    size_t declaration_length;
+    VECTOR(uint8_t) initial; /* may be shorter than the size */
+    VECTOR(struct ptx_relocation) relocations;
+};
+
+struct ptx_function {
+    const char *name;
+    bool is_entry, has_body;
+    const char *start; /* in the module's text, just after .entry or .func */
+    uint32_t line;
+    /* The rest is filled in a kernel's copy. */
+    const char *directives; /* such as .maxntid */
+    index_list results, parameters;
+    uint32_t first, end; /* its instructions */
+    uint32_t first_register, end_register;
+};
+
+struct ptx_file {
+    uint32_t number;
+    const char *path;
+};
+
+struct ptx_module {
+    const char *text, *version, *target;
+    bool is_debug;
+    VECTOR(struct ptx_variable) variables;
+    VECTOR(struct ptx_function) functions;
+    VECTOR(struct ptx_file) files;
+    struct map variable_names, function_names;
+};
+
+struct ptx_kernel {
+    const struct ptx_module *module;
+    VECTOR(struct ptx_function) functions; /* the entry first */
+    VECTOR(struct ptx_instruction) code;
+    VECTOR(struct ptx_register) registers;
+    VECTOR(struct ptx_variable) variables;
+    index_list labels; /* the site of each */
+    uint64_t argument_size;
+};
+
+/* parse_module.c, parse_kernel.c. The text must end in a NUL, and outlive the module. */
+bool ptx_scan_module(struct pool *pool, const char *text, struct ptx_module *module,
+                     struct failure *failure);
+bool ptx_parse_kernel(struct pool *pool, const struct ptx_module *module, const char *name,
+                      struct ptx_kernel *kernel, struct failure *failure);
+const char *ptx_file_path(const struct ptx_module *module, uint32_t number);
+/* "file.cu:12", or "PTX line 80" where there is no line info. */
+const char *ptx_describe_place(struct pool *pool, const struct ptx_kernel *kernel, uint32_t site);
+
+/* normalise.c: rewrites a kernel into the form that later stages rely on. `fuse` says whether
+ * ptxas optimised it. */
+void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse);
+
+/* opcodes.c */
+void ptx_decode_mnemonic(struct ptx_instruction *instruction, const char *mnemonic);
+enum ptx_effect ptx_effect(const struct ptx_instruction *instruction);
+/* 'd', 's', 'a' or '-': see opcodes.def. */
+char ptx_role(const struct ptx_instruction *instruction, uint32_t operand);
+const char *ptx_space_name(enum ptx_space space);
+enum ptx_space ptx_space_by_name(const char *name, size_t length);
+/* The address of a load, store or atomic; otherwise null. */
+const struct ptx_operand *ptx_address(const struct ptx_instruction *instruction);
+/* What a store or atomic writes or combines. */
+const struct ptx_operand *ptx_stored(const struct ptx_instruction *instruction);
+unsigned ptx_access_size(const struct ptx_instruction *instruction);
+/* Whether it is an access to real memory, as against a parameter. */
+bool ptx_is_access(const struct ptx_instruction *instruction);
+/* Whether an access is atomic, volatile or otherwise meant to meet other threads' accesses. */
+bool ptx_is_strong(const struct ptx_instruction *instruction);
+/* Whether it may write memory in a way that no pass can see. */
+bool ptx_writes_unseen(const struct ptx_instruction *instruction);
+/* The type in which an operand is read or written. */
+enum type ptx_operand_type(const struct ptx_instruction *instruction, uint32_t operand);
+/* A literal's bits, when it is read as `type`. */
+uint64_t ptx_literal_bits(const struct ptx_operand *operand, enum type type);
+
+/* The registers among the operands that have one of `roles`. Returns how many. */
+enum { PTX_MOST_REGISTERS = 320 };
+uint32_t ptx_registers(const struct ptx_instruction *instruction, const char *roles,
+                       uint32_t registers[PTX_MOST_REGISTERS]);
+
+struct ptx_call {
+    const struct ptx_operand *results, *target, *arguments; /* the lists may be empty */
+};
+struct ptx_call ptx_call_parts(const struct ptx_instruction *instruction);
+/* The function that a site calls directly, or null. */
+const struct ptx_function *ptx_callee(const struct ptx_kernel *kernel, uint32_t site);
+
+static inline bool ptx_has(const struct ptx_instruction *instruction, enum ptx_modifier modifier) {
+    return instruction->modifiers[modifier / 64] >> modifier % 64 & 1;
+}
+
+static inline bool ptx_is_literal(const struct ptx_operand *operand) {
+    return operand->kind >= OPERAND_INTEGER && operand->kind <= OPERAND_DOUBLE;
+}
+
+/* A vector or pair has its parts; any other operand is its own only part. */
+static inline uint32_t ptx_part_count(const struct ptx_operand *operand) {
+    return operand->kind == OPERAND_VECTOR || operand->kind == OPERAND_PAIR ? operand->count : 1;
+}
+
+static inline const struct ptx_operand *ptx_part(const struct ptx_operand *operand, uint32_t part) {
+    return operand->kind == OPERAND_VECTOR || operand->kind == OPERAND_PAIR ? &operand->parts[part]
+                                                                            : operand;
+}
+
+#endif

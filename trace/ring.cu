@@ -1,0 +1,212 @@
+// The functions that instrumented kernels call. The build compiles them to PTX, which is pasted
+// into every instrumented module, on the GPU and the CPU alike. So they keep to instructions that
+// sm_60 has. ring.h describes the protocol.
+#include "ring.h"
+
+#define ROUTINE extern "C" __device__ __noinline__
+
+using word = unsigned long long;
+
+__device__ pass_state __tt_state;
+
+// Where one lane's words of a record go.
+struct reservation {
+    word *column;
+    unsigned tag;
+};
+
+namespace {
+
+__device__ __forceinline__ word *shared_word(uint64_t &field) {
+    return reinterpret_cast<word *>(&field);
+}
+
+__device__ __forceinline__ word load(const uint64_t &field) {
+    return *reinterpret_cast<const volatile word *>(&field);
+}
+
+__device__ __forceinline__ void store(uint64_t &field, word value) {
+    *reinterpret_cast<volatile word *>(&field) = value;
+}
+
+__device__ __forceinline__ void publish(word *slot, unsigned payload, unsigned tag) {
+    *static_cast<volatile word *>(slot) = word(tag) << 32 | payload;
+}
+
+__device__ __forceinline__ word nanoseconds() {
+    word now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+__device__ __forceinline__ void end_thread() {
+    asm volatile("exit;");
+}
+
+__device__ __forceinline__ unsigned thread_number() {
+    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+
+__device__ __forceinline__ word block_number() {
+    return (word(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+}
+
+__device__ __forceinline__ const ring_control &control() {
+    return *reinterpret_cast<const ring_control *>(__tt_state.control);
+}
+
+// The first range that ends after an address.
+__device__ __forceinline__ const pass_range *range_after(word ranges, word count, word address) {
+    const pass_range *first = reinterpret_cast<const pass_range *>(ranges);
+    while (count) {
+        const word half = count / 2;
+        const bool before = first[half].end <= address;
+        first += before ? half + 1 : 0;
+        count = before ? count - half - 1 : half;
+    }
+    return first;
+}
+
+// Gives up if the host asks, or has consumed nothing for too long.
+__device__ __forceinline__ bool wait_for_room(word end) {
+    word last_consumed = 0, last_change = nanoseconds();
+    while (!load(__tt_state.stop)) {
+        const word consumed = load(control().consumed), now = nanoseconds();
+        if (end <= consumed + __tt_state.ring_rows) {
+            atomicMax(shared_word(__tt_state.cursor_limit), consumed + __tt_state.ring_rows);
+            return true;
+        }
+        last_change = consumed == last_consumed ? last_change : now;
+        last_consumed = consumed;
+        if (load(control().abort))
+            store(__tt_state.stop, PASS_ABORTED);
+        else if (now - last_change > __tt_state.patience_ns)
+            store(__tt_state.stop, PASS_HOST_SILENT);
+    }
+    return false;
+}
+
+__device__ __forceinline__ void note_hit(unsigned site) {
+    const word key = 1 + ((block_number() << 5 | thread_number() / 32) << PASS_HIT_SITE_BITS | site);
+    uint64_t *slots = reinterpret_cast<uint64_t *>(__tt_state.hits);
+    unsigned slot = unsigned(key * 0x9e3779b97f4a7c15ULL >> 40);
+    for (int tries = 0; tries < PASS_HIT_SLOTS && load(__tt_state.hit_count) <= PASS_HIT_SLOTS / 2; tries++) {
+        const word before = atomicCAS(shared_word(slots[slot++ % PASS_HIT_SLOTS]), 0, key);
+        if (!before)
+            atomicAdd(shared_word(__tt_state.hit_count), 1);
+        if (!before || before == key)
+            return;
+    }
+}
+
+} // namespace
+
+// 0 if this block is not recorded. Otherwise 1 + 2 * (32 * its index + warp) + whether in focus.
+ROUTINE unsigned __tt_stream() {
+    const pass_block *blocks = reinterpret_cast<const pass_block *>(__tt_state.blocks);
+    const word block = block_number();
+    unsigned low = 0, high = unsigned(__tt_state.block_count);
+    while (low < high) {
+        const unsigned middle = (low + high) / 2, warp = thread_number() / 32;
+        if (blocks[middle].block == block) {
+            store(__tt_state.shared_window, word(__cvta_shared_to_generic(0)));
+            store(__tt_state.local_window, word(__cvta_local_to_generic(0)));
+            return 1 + 2 * (32 * middle + warp) + (blocks[middle].focus >> warp & 1);
+        }
+        low = blocks[middle].block < block ? middle + 1 : low;
+        high = blocks[middle].block < block ? high : middle;
+    }
+    if (!__tt_state.others_run)
+        end_thread();
+    return 0;
+}
+
+ROUTINE reservation __tt_reserve(unsigned stream, unsigned segment, unsigned rows) {
+    const unsigned lanes = __activemask(), lane = thread_number() % 32, leader = __ffs(int(lanes)) - 1;
+    word *const ring = reinterpret_cast<word *>(__tt_state.ring);
+    const word row_mask = __tt_state.ring_rows - 1;
+    word end = 0;
+    if (lane == leader) {
+        const word limit = load(__tt_state.cursor_limit);
+        end = atomicAdd(shared_word(__tt_state.cursor), word(rows)) + rows;
+        if (end > limit && !wait_for_room(end))
+            end = 0;
+    }
+    end = __shfl_sync(lanes, end, int(leader)); // which also brings the lanes together again
+    if (!end)
+        end_thread();
+    word *header = ring + ((end - rows) & row_mask) * RING_ROW_WORDS;
+    const unsigned tag = unsigned(end - rows) + 1;
+    if (lane == leader) {
+        publish(header + RING_SEGMENT, segment, tag);
+        publish(header + RING_STREAM, stream, tag);
+        publish(header + RING_LANES, lanes, tag);
+    }
+    __syncwarp(lanes);
+    return {header + lane, tag};
+}
+
+// Called now and then in every loop. Only one caller a millisecond reads the host's memory.
+ROUTINE void __tt_poll() {
+    const word now = nanoseconds(), due = load(__tt_state.next_poll);
+    if (now >= due && atomicCAS(shared_word(__tt_state.next_poll), due, now + 1000000) == due &&
+        load(control().abort))
+        store(__tt_state.stop, PASS_ABORTED);
+    if (load(__tt_state.stop))
+        end_thread();
+}
+
+// Ends a thread in place of something that would kill the context, and completes its record.
+ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag, unsigned rows) {
+    if (!atomicAdd(shared_word(__tt_state.fault_count), 1)) {
+        __tt_state.fault_block = block_number();
+        __tt_state.fault_thread = thread_number();
+        __tt_state.fault_site = site;
+        __tt_state.fault_address = address;
+    }
+    for (unsigned row = rows; row-- > RING_STOP_ROW;) {
+        word *slot = column + row * RING_ROW_WORDS;
+        if (*static_cast<volatile word *>(slot) >> 32 != tag)
+            publish(slot, row == RING_STOP_ROW ? site + 1 : 0, tag);
+    }
+    end_thread();
+}
+
+// The slow check of a global or generic access: returns only if it is safe.
+ROUTINE void __tt_check(word address, unsigned site, word *column, unsigned tag, unsigned rows, unsigned size) {
+    const void *pointer = reinterpret_cast<const void *>(address);
+    const pass_range *range = range_after(__tt_state.mapped, __tt_state.mapped_count, address);
+    bool valid = range->start <= address; // the last range is a sentinel
+    if (__isShared(pointer))
+        valid = (__cvta_generic_to_shared(pointer) & 0xffffff) + size <= __tt_state.shared_limit;
+    if (!(valid || __isLocal(pointer) || __isConstant(pointer)) || address % size)
+        __tt_fault(address, site, column, tag, rows);
+}
+
+// Called for a store that falls among the watched ranges.
+ROUTINE void __tt_watch(word address, unsigned site, unsigned size) {
+    const pass_range *range = range_after(__tt_state.watched, __tt_state.watched_count, address);
+    if (range->start >= address + size)
+        return;
+    if (!__tt_state.coverage)
+        return note_hit(site);
+    const word last = min(address + size, word(range->end)) - 1 - range->start;
+    for (word unit = (max(address, word(range->start)) - range->start) >> __tt_state.coverage_shift;
+         unit <= last >> __tt_state.coverage_shift; unit++)
+        atomicOr(reinterpret_cast<unsigned *>(__tt_state.coverage) + unit / 32, 1U << unit % 32);
+}
+
+// Takes the lowest and highest address that a thread stored to. Whole pages keep the atomics rare.
+ROUTINE void __tt_stored(word lowest, word highest) {
+    const word start = lowest & ~4095ULL, end = (highest | 4095) + 1;
+    if (start < load(__tt_state.stored_start))
+        atomicMin(shared_word(__tt_state.stored_start), start);
+    if (end > load(__tt_state.stored_end))
+        atomicMax(shared_word(__tt_state.stored_end), end);
+}
+
+ROUTINE void __tt_declare(pass_declared *declared, word value) {
+    const word before = atomicCAS(shared_word(declared->value), PASS_UNDECLARED, value);
+    if (before != PASS_UNDECLARED && before != value)
+        store(declared->other, value);
+}
