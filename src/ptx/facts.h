@@ -36,10 +36,16 @@ struct ptx_origins {
     struct ptx_origin items[MOST_ORIGINS];
 };
 
+/* A branch that decides whether a block runs. */
+struct ptx_decider {
+    uint32_t site;
+    bool when_taken; /* the outcome that leads to the block */
+};
+
 struct ptx_block {
     uint32_t first, end;
     index_list successors; /* blocks */
-    index_list deciders;   /* the sites of the branches that decide whether it runs */
+    VECTOR(struct ptx_decider) deciders;
 };
 
 struct ptx_facts {

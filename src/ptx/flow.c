@@ -107,7 +107,7 @@ void ptx_find_flow(struct pool *pool, struct ptx_facts *facts) {
             continue;
         EACH(successor, block->successors)
             for (uint32_t on = *successor; on != NONE && on != joins[from]; on = joins[on])
-                PUSH(pool, facts->blocks.items[on].deciders, block->end - 1);
+                PUSH(pool, facts->blocks.items[on].deciders, {block->end - 1, successor == block->successors.items});
     }
 }
 

@@ -45,7 +45,32 @@ static bool takes_local_array(const struct ptx_facts *facts, const struct ptx_in
            text_starts_with(facts->kernel->registers.items[add->operands[1].index].name, "%SP");
 }
 
-static struct ptx_origins result_origins(const struct ptx_facts *facts,
+/* The .param variable that an access names, or NONE. */
+static uint32_t parameter_of(const struct ptx_instruction *instruction) {
+    const struct ptx_operand *address = instruction->space == SPACE_PARAM ? ptx_address(instruction) : NULL;
+    return address && address->parts->kind == OPERAND_VARIABLE ? address->parts->index : NONE;
+}
+
+/* Carries origins into and out of calls. `passed` has a set for each .param variable. */
+static bool pass_origins(const struct ptx_facts *facts, uint32_t site, struct ptx_origins *passed) {
+    const struct ptx_instruction *instruction = &facts->kernel->code.items[site];
+    const struct ptx_function *callee = ptx_callee(facts->kernel, site);
+    bool changed = false;
+    if (callee) {
+        struct ptx_call call = ptx_call_parts(instruction);
+        for (size_t i = 0; i < MIN(call.arguments->count, callee->parameters.count); i++)
+            changed |= merge(&passed[callee->parameters.items[i]], &passed[call.arguments->parts[i].index]);
+        for (size_t i = 0; i < MIN(call.results->count, callee->results.count); i++)
+            changed |= merge(&passed[call.results->parts[i].index], callee->has_body ? &passed[callee->results.items[i]] : &unknown);
+    } else if (instruction->opcode == OP_ST && parameter_of(instruction) != NONE && type_size(instruction->type) == 8) {
+        struct ptx_origins set = {0};
+        merge_operand(facts, &set, instruction, 1);
+        changed = merge(&passed[parameter_of(instruction)], &set);
+    }
+    return changed;
+}
+
+static struct ptx_origins result_origins(const struct ptx_facts *facts, const struct ptx_origins *passed,
                                          const struct ptx_instruction *instruction, uint32_t part) {
     struct ptx_origins set = {0};
     uint32_t offset = ptx_argument_offset(facts, instruction);
@@ -81,6 +106,8 @@ static struct ptx_origins result_origins(const struct ptx_facts *facts,
     default:
         if (is_wide && offset != NONE)
             add_origin(&set, (struct ptx_origin){ORIGIN_ARGUMENT, offset + 8 * part, NONE});
+        else if (is_wide && parameter_of(instruction) != NONE)
+            set = passed[parameter_of(instruction)];
         else
             set.unknown = is_wide && ptx_effect(instruction) != EFFECT_COMPUTE;
     }
@@ -89,14 +116,16 @@ static struct ptx_origins result_origins(const struct ptx_facts *facts,
 
 void ptx_find_origins(struct pool *pool, struct ptx_facts *facts) {
     facts->origins = NEW(pool, struct ptx_origins, facts->kernel->registers.count);
+    struct ptx_origins *passed = NEW(pool, struct ptx_origins, facts->kernel->variables.count);
     for (bool changed = true; changed;) {
         changed = false;
         EACH(instruction, facts->kernel->code) {
+            changed |= pass_origins(facts, (uint32_t)(instruction - facts->kernel->code.items), passed);
             if (!instruction->operand_count || ptx_role(instruction, 0) != 'd' || type_is_float(instruction->type))
                 continue;
             for (uint32_t part = 0; part < ptx_part_count(instruction->operands); part++) {
                 const struct ptx_operand *target = ptx_part(instruction->operands, part);
-                struct ptx_origins set = result_origins(facts, instruction, part);
+                struct ptx_origins set = result_origins(facts, passed, instruction, part);
                 if (target->kind == OPERAND_REGISTER)
                     changed |= merge(&facts->origins[target->index], &set);
             }

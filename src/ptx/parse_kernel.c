@@ -271,6 +271,19 @@ static void lay_out_arguments(struct ptx_kernel *kernel) {
     }
 }
 
+static bool calls_reach(const struct ptx_kernel *kernel, uint32_t from, uint32_t goal, bool *seen) {
+    for (uint32_t site = kernel->functions.items[from].first; site < kernel->functions.items[from].end; site++) {
+        const struct ptx_function *callee = ptx_callee(kernel, site);
+        uint32_t next = callee ? (uint32_t)(callee - kernel->functions.items) : NONE;
+        if (!callee || seen[next])
+            continue;
+        seen[next] = true;
+        if (next == goal || calls_reach(kernel, next, goal, seen))
+            return true;
+    }
+    return false;
+}
+
 bool ptx_parse_kernel(struct pool *pool, const struct ptx_module *module, const char *name,
                       struct ptx_kernel *kernel, struct failure *failure) {
     uint32_t entry = map_get_name(&module->function_names, name, strlen(name));
@@ -288,6 +301,8 @@ bool ptx_parse_kernel(struct pool *pool, const struct ptx_module *module, const 
     EACH(site, kernel->labels)
         if (*site == NONE)
             return FAIL(failure, "the PTX of %s has a stray ':'", name);
+    for (uint32_t i = 0; i < kernel->functions.count; i++)
+        kernel->functions.items[i].is_recursive = calls_reach(kernel, i, i, NEW(pool, bool, kernel->functions.count));
     lay_out_arguments(kernel);
     return true;
 }

@@ -134,6 +134,7 @@ struct ptx_function {
     uint32_t line;
     /* The rest is filled in a kernel's copy. */
     const char *directives; /* such as .maxntid */
+    bool is_recursive;
     index_list results, parameters;
     uint32_t first, end; /* its instructions */
     uint32_t first_register, end_register;

@@ -1,0 +1,120 @@
+/* Loads, stores and atomics. Every address is checked before the host's memory is touched. */
+#include "executor/machine.h"
+
+#include <inttypes.h>
+
+static inline char *within(char *start, uint64_t limit, uint64_t offset, unsigned size) {
+    return offset < limit && size <= limit - offset ? start + offset : NULL;
+}
+
+static inline char *locate(const struct warp *warp, enum ptx_space space, uint32_t lane, uint64_t address, unsigned size) {
+    const struct block *block = warp->block;
+    const struct program *program = block->program;
+    switch (space) {
+    case SPACE_GLOBAL:
+    case SPACE_CONST: return memory_is_mapped(program->memory, address, size) ? (char *)address : NULL;
+    case SPACE_SHARED: return within(block->shared, block->shared_limit, (uint32_t)address, size);
+    case SPACE_LOCAL: return within(warp->local + (size_t)lane * program->local_bytes, program->local_bytes, address, size);
+    case SPACE_PARAM:
+        return address < WINDOW_SIZE ? locate(warp, SPACE_LOCAL, lane, address, size)
+                                     : within(block->grid->arguments, program->kernel.argument_size, address - ARGUMENT_WINDOW, size);
+    default: return access_generic(warp, lane, address, size);
+    }
+}
+
+char *access_generic(const struct warp *warp, uint32_t lane, uint64_t address, unsigned size) {
+    if (address - SHARED_WINDOW < WINDOW_SIZE)
+        return locate(warp, SPACE_SHARED, lane, address - SHARED_WINDOW, size);
+    if (address - LOCAL_WINDOW < WINDOW_SIZE)
+        return locate(warp, SPACE_LOCAL, lane, address - LOCAL_WINDOW, size);
+    return locate(warp, address - ARGUMENT_WINDOW < WINDOW_SIZE ? SPACE_PARAM : SPACE_GLOBAL, lane, address, size);
+}
+
+static bool locate_lanes(struct warp *warp, const struct op *op, uint32_t lanes, char *at[WARP_SIZE]) {
+    unsigned size = ptx_access_size(op->instruction);
+    /* A parameter may be less aligned than the vector that reads it. */
+    unsigned alignment = op->instruction->space == SPACE_PARAM ? 1 : size;
+    warp->polls += op->is_strong;
+    EACH_LANE(lane, lanes) {
+        uint64_t address = row_get(warp, op->in[0], lane) + (uint64_t)op->offset;
+        bool is_aligned = !(address & (alignment - 1));
+        at[lane] = is_aligned ? locate(warp, op->space, lane, address, size) : NULL;
+        if (!at[lane]) {
+            warp_fail(warp, op, lane, is_aligned ? FAULT_ADDRESS : FAULT_ALIGNMENT, "%s address 0x%" PRIx64,
+                      is_aligned ? "an illegal" : "a misaligned", address);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Kernels may race, and the ring is read by another thread, so words move whole and in order. */
+#define LOAD(type, at) __atomic_load_n((const type *)(const void *)(at), __ATOMIC_ACQUIRE)
+#define STORE(type, at, value) __atomic_store_n((type *)(void *)(at), (type)(value), __ATOMIC_RELEASE)
+#define SWAP(type, at, old, value) __sync_bool_compare_and_swap((type *)(void *)(at), (type)(old), (type)(value))
+
+static inline uint64_t read_word(const char *at, unsigned size) {
+    return size == 4 ? LOAD(uint32_t, at) : size == 8 ? LOAD(uint64_t, at) : size == 2 ? LOAD(uint16_t, at) : LOAD(uint8_t, at);
+}
+
+void run_load(struct warp *warp, const struct op *op, uint32_t lanes) {
+    char *at[WARP_SIZE];
+    enum type type = op->instruction->type;
+    unsigned size = type_size(type);
+    if (!locate_lanes(warp, op, lanes, at))
+        return;
+    for (size_t part = 0; part < op->part_count; part++) {
+        struct row row = op->parts[part];
+        EACH_LANE(lane, lanes) {
+            uint64_t bits = read_word(at[lane] + part * size, size);
+            row_set(warp, row, lane, row.size == size ? bits : widened(type, bits));
+        }
+    }
+}
+
+void run_store(struct warp *warp, const struct op *op, uint32_t lanes) {
+    char *at[WARP_SIZE];
+    unsigned size = type_size(op->instruction->type);
+    if (!locate_lanes(warp, op, lanes, at))
+        return;
+    for (size_t part = 0; part < op->part_count; part++) {
+        EACH_LANE(lane, lanes) {
+            uint64_t bits = row_get(warp, op->parts[part], lane);
+            char *word = at[lane] + part * size;
+            switch (size) {
+            case 1: STORE(uint8_t, word, bits); break;
+            case 2: STORE(uint16_t, word, bits); break;
+            case 4: STORE(uint32_t, word, bits); break;
+            default: STORE(uint64_t, word, bits);
+            }
+        }
+    }
+}
+
+void run_atomic(struct warp *warp, const struct op *op, uint32_t lanes) {
+    char *at[WARP_SIZE];
+    unsigned size = type_size(op->instruction->type);
+    if (!locate_lanes(warp, op, lanes, at))
+        return;
+    EACH_LANE(lane, lanes) {
+        uint64_t old, value;
+        bool is_global = memory_is_device(warp->block->program->memory, (uintptr_t)at[lane]);
+        do {
+            old = read_word(at[lane], size);
+            value = evaluate_atomic(op->instruction, old, row_get(warp, op->parts[0], lane), row_get(warp, op->in[1], lane), is_global);
+        } while (!(size == 4 ? SWAP(uint32_t, at[lane], old, value) : size == 8 ? SWAP(uint64_t, at[lane], old, value)
+                   : size == 2 ? SWAP(uint16_t, at[lane], old, value) : SWAP(uint8_t, at[lane], old, value)));
+        row_set(warp, op->result, lane, old);
+    }
+}
+
+void run_load_argument(struct warp *warp, const struct op *op, uint32_t lanes) {
+    enum type type = op->instruction->type;
+    for (size_t part = 0; part < op->part_count; part++) {
+        uint64_t bits = 0;
+        memcpy(&bits, warp->block->grid->arguments + op->offset + part * type_size(type), type_size(type));
+        bits = widened(type, bits);
+        EACH_LANE(lane, lanes)
+            row_set(warp, op->parts[part], lane, bits);
+    }
+}

@@ -1,0 +1,56 @@
+/* Runs PTX on the CPU.
+ *
+ * A kernel is decoded once. It then runs a warp at a time, each register a row of 32 lanes, and its
+ * blocks are spread over threads. Lanes that part run separately, lowest address first, and join
+ * when they meet. A warp runs until it must wait or has looped for a while, so a race may go
+ * another way than on a GPU. The executor observes nothing: passes instrument the PTX instead. */
+#ifndef EXECUTOR_EXECUTOR_H
+#define EXECUTOR_EXECUTOR_H
+
+#include "executor/memory.h"
+#include "ptx/launch.h"
+#include "ptx/ptx.h"
+
+enum {
+    EXECUTOR_ARCHITECTURE = 90,
+    EXECUTOR_RESERVED_SHARED = 1024, /* shared addresses start here, as on an H100 */
+    EXECUTOR_MOST_SHARED = 227 << 10,
+};
+
+/* A module's global and constant variables, and the kernels decoded from it. */
+struct executor_module {
+    struct pool pool;
+    struct device_memory *memory;
+    struct ptx_module ptx;
+    bool fuse;
+    uint64_t *addresses; /* for each variable */
+    VECTOR(struct program *) programs;
+};
+
+/* The text must outlive the module. `fuse` is as for ptx_normalise. Unloading takes a module whose
+ * loading failed. */
+bool executor_load(struct executor_module *module, struct device_memory *memory, const char *text,
+                   enum memory_owner owner, bool fuse, struct failure *failure);
+void executor_unload(struct executor_module *module);
+struct memory_range executor_variable(const struct executor_module *module, const char *name);
+
+/* Refuses by name an instruction that the executor lacks. */
+bool executor_decode(struct executor_module *module, const char *name, const struct program **program,
+                     struct failure *failure);
+const struct ptx_kernel *executor_kernel(const struct program *program);
+/* The bytes of shared memory that the kernel declares, and the address just past all that a
+ * launch may use. */
+uint64_t executor_static_shared(const struct program *program);
+uint64_t executor_shared_limit(const struct program *program, uint64_t dynamic_bytes);
+
+enum executor_fault {
+    FAULT_NONE, FAULT_ADDRESS, FAULT_ALIGNMENT, FAULT_ASSERT, FAULT_TRAP, FAULT_DEADLOCK, FAULT_STACK, FAULT_RESOURCES
+};
+
+/* Starts a launch on threads of its own; null if there are no resources for that. */
+struct grid *executor_start(const struct program *program, const struct launch_shape *shape, const void *arguments);
+bool executor_is_done(const struct grid *grid);
+/* Waits for the launch and frees it. The failure says what went wrong, and where. */
+enum executor_fault executor_finish(struct grid *grid, struct failure *failure);
+
+#endif

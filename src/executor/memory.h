@@ -1,0 +1,51 @@
+/* Device memory for the CPU backend: one reserved range of this process's addresses.
+ *
+ * As on a GPU, small allocations share 2 MiB pages, and an access is legal anywhere in a page that
+ * is in use. So a small overrun reads its neighbour, and a wild one is refused: it never reaches
+ * the host's own memory. The tracer's allocations have pages of their own, and don't move the
+ * program's. */
+#ifndef EXECUTOR_MEMORY_H
+#define EXECUTOR_MEMORY_H
+
+#include "base/pool.h"
+
+#include <pthread.h>
+
+enum { DEVICE_PAGE_BITS = 21 };
+enum memory_owner { MEMORY_PROGRAM, MEMORY_TRACER };
+
+struct memory_range {
+    uint64_t start, size;
+};
+
+struct device_memory {
+    struct pool pool;
+    pthread_mutex_t lock;
+    uint64_t start, size;
+    uint32_t *page_users;
+    VECTOR(struct memory_range) allocations, host_ranges; /* the first is sorted */
+};
+
+bool memory_open(struct device_memory *memory, struct failure *failure);
+void memory_close(struct device_memory *memory);
+/* 0 if there is no room. */
+uint64_t memory_allocate(struct device_memory *memory, uint64_t size, enum memory_owner owner);
+/* False if no allocation starts there. */
+bool memory_release(struct device_memory *memory, uint64_t address);
+/* Lets kernels use a range of the host's memory, or with a size of 0 stops that. */
+bool memory_share_host(struct device_memory *memory, uint64_t address, uint64_t size);
+/* The allocation or shared host range around an address. Its size is 0 if there is none. */
+struct memory_range memory_find(struct device_memory *memory, uint64_t address);
+bool memory_in_host_range(const struct device_memory *memory, uint64_t address, uint64_t size);
+
+static inline bool memory_is_device(const struct device_memory *memory, uint64_t address) {
+    return address - memory->start < memory->size;
+}
+
+/* The access must be aligned, so that it lies in one page. */
+static inline bool memory_is_mapped(const struct device_memory *memory, uint64_t address, uint64_t size) {
+    return memory_is_device(memory, address) ? memory->page_users[(address - memory->start) >> DEVICE_PAGE_BITS] != 0
+                                             : memory_in_host_range(memory, address, size);
+}
+
+#endif

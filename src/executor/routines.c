@@ -1,0 +1,67 @@
+/* Routines for ops that touch only registers, a lane at a time. */
+#include "executor/machine.h"
+
+#include "base/system.h"
+
+void run_evaluate(struct warp *warp, const struct op *op, uint32_t lanes) {
+    enum type type = ptx_operand_type(op->instruction, 0);
+    EACH_LANE(lane, lanes) {
+        uint64_t in[MOST_SOURCES];
+        for (int i = 0; i < MOST_SOURCES; i++)
+            in[i] = row_get(warp, op->in[i], lane);
+        uint64_t result = evaluate(op->instruction, in);
+        row_set(warp, op->result, lane, widened(type, result));
+        if (op->part_count == 2)
+            row_set(warp, op->parts[1], lane, result >> 1);
+    }
+}
+
+void run_pack(struct warp *warp, const struct op *op, uint32_t lanes) {
+    unsigned size = type_size(op->instruction->type) / op->part_count;
+    EACH_LANE(lane, lanes) {
+        uint64_t whole = 0;
+        for (uint32_t i = 0; i < op->part_count; i++)
+            whole |= bits_truncate(row_get(warp, op->parts[i], lane), size) << (8 * size * i & 63);
+        row_set(warp, op->result, lane, whole);
+    }
+}
+
+void run_unpack(struct warp *warp, const struct op *op, uint32_t lanes) {
+    unsigned size = type_size(op->instruction->type) / op->part_count;
+    EACH_LANE(lane, lanes) {
+        uint64_t whole = row_get(warp, op->in[0], lane);
+        for (uint32_t i = 0; i < op->part_count; i++)
+            row_set(warp, op->parts[i], lane, bits_truncate(whole >> (8 * size * i & 63), size));
+    }
+}
+
+void run_clock(struct warp *warp, const struct op *op, uint32_t lanes) {
+    uint64_t now = (uint64_t)(clock_seconds() * 1e9);
+    EACH_LANE(lane, lanes)
+        row_set(warp, op->result, lane, now);
+}
+
+void run_active_mask(struct warp *warp, const struct op *op, uint32_t lanes) {
+    EACH_LANE(lane, lanes)
+        row_set(warp, op->result, lane, lanes);
+}
+
+void run_is_space(struct warp *warp, const struct op *op, uint32_t lanes) {
+    EACH_LANE(lane, lanes) {
+        uint64_t address = row_get(warp, op->in[0], lane);
+        enum ptx_space space = address - SHARED_WINDOW < WINDOW_SIZE ? SPACE_SHARED
+                             : address - LOCAL_WINDOW < WINDOW_SIZE ? SPACE_LOCAL
+                             : address - ARGUMENT_WINDOW < WINDOW_SIZE ? SPACE_CONST : SPACE_GLOBAL;
+        enum ptx_space asked = op->instruction->space;
+        row_set(warp, op->result, lane, space == (asked == SPACE_PARAM ? SPACE_CONST : asked));
+    }
+}
+
+void run_fence(struct warp *warp, const struct op *op, uint32_t lanes) {
+    (void)warp, (void)op, (void)lanes;
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+void run_trap(struct warp *warp, const struct op *op, uint32_t lanes) {
+    warp_fail(warp, op, (uint32_t)__builtin_ctz(lanes), FAULT_TRAP, "a trap");
+}

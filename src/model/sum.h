@@ -1,0 +1,43 @@
+/* An element's slice, read as a sum of products.
+ *
+ * Nothing here knows what a matrix is. The walk starts at the store and goes down through copies
+ * and through any function of one varying operand, such as a ReLU. Additions then branch into their
+ * operands, and a factor that doesn't come from memory scales all that is below it. What is left at
+ * the leaves are the terms. An element that is no sum has one term. */
+#ifndef MODEL_SUM_H
+#define MODEL_SUM_H
+
+#include "model/trace.h"
+
+enum { MOST_FACTORS = 4 };
+
+struct term {
+    uint32_t event; /* the addition that took it in */
+    uint32_t step;  /* that addition's, or NONE */
+    double scale;   /* the product of its constants and scalar arguments, with its sign */
+    uint32_t factor_count;
+    /* Inputs come first, in the order that their tensors were declared. */
+    uint32_t factors[MOST_FACTORS];
+    uint32_t zero; /* a constant 0 among its factors, which makes it padding; or NONE */
+};
+
+/* One accumulation: event = before + a * b. Any but `event` may be NONE. */
+struct step {
+    uint32_t event, before, a, b;
+};
+
+struct sum {
+    VECTOR(struct term) terms, padding;
+    VECTOR(struct step) steps;
+    uint32_t top;          /* the last addition, or NONE */
+    index_list afterwards; /* the functions applied to the sum, the last first */
+    bool is_plain;         /* every factor is a copy of an input */
+};
+
+void sum_analyse(const struct trace *trace, const struct element *element, struct sum *sum);
+/* The event behind any copies and conversions. */
+uint32_t sum_look_through(const struct trace *trace, uint32_t event);
+/* The input load behind a term's factor, or null. */
+const struct event *term_input(const struct trace *trace, const struct term *term, uint32_t factor);
+
+#endif

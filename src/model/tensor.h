@@ -1,0 +1,56 @@
+/* A named array in the kernel's memory, and the coordinates of its elements. */
+#ifndef MODEL_TENSOR_H
+#define MODEL_TENSOR_H
+
+#include "base/number.h"
+#include "base/text.h"
+#include "ptx/ptx.h"
+
+enum { MOST_RANK = 4, EXTENT_ANY = -1 };
+
+/* One that wasn't declared is named after its argument or variable, and has no rank or type. */
+enum tensor_role { TENSOR_OUTPUT, TENSOR_INPUT, TENSOR_UNDECLARED };
+
+struct tensor {
+    const char *name;
+    enum tensor_role role;
+    enum ptx_space space;
+    enum type type;
+    uint32_t parts; /* 2 for a float2 */
+    uint32_t rank;
+    int64_t extents[MOST_RANK], strides[MOST_RANK]; /* strides count elements */
+    uint64_t base;
+};
+
+struct position {
+    uint32_t rank;
+    int64_t coords[MOST_RANK];
+    uint32_t part;
+    bool is_inside;
+};
+
+static inline int64_t tensor_element_size(const struct tensor *tensor) {
+    return (int64_t)type_size(tensor->type) * tensor->parts;
+}
+
+/* The element at a byte offset from the base. Outside the tensor, the slowest coordinate runs on:
+ * the element after the last of A[256,256] is A[256,0]. An undeclared tensor is taken as a row of
+ * values of `size` bytes. */
+struct position tensor_position(const struct tensor *tensor, int64_t offset, unsigned size);
+int64_t tensor_offset(const struct tensor *tensor, const struct position *position);
+/* The byte offsets between which its elements lie. Its extents must all be known. */
+void tensor_span(const struct tensor *tensor, int64_t *start, int64_t *end);
+uint64_t tensor_count(const struct tensor *tensor);
+/* The nth element, in row-major order. */
+struct position tensor_nth(const struct tensor *tensor, uint64_t n);
+
+/* "255,64" */
+const char *position_text(struct pool *pool, const struct position *position);
+/* "x" for the first part of a vector; "" for a scalar. */
+const char *tensor_part_name(struct pool *pool, const struct tensor *tensor, uint32_t part);
+/* "A[255,64]", or "signal[37,0].x" */
+const char *tensor_element_text(struct pool *pool, const struct tensor *tensor, const struct position *position);
+/* "256x256" */
+const char *tensor_shape_text(struct pool *pool, const struct tensor *tensor);
+
+#endif

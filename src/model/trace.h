@@ -1,0 +1,184 @@
+/* A trace in memory: what the slicer makes, the store keeps, and `why` and `diff` read.
+ * trace/schema.sql describes the same things as tables. Members that name others are indices. */
+#ifndef MODEL_TRACE_H
+#define MODEL_TRACE_H
+
+#include "model/tensor.h"
+#include "ptx/launch.h"
+
+struct source_file {
+    const char *path;
+    VECTOR(const char *) lines; /* empty if the file couldn't be read */
+};
+
+/* An instruction of the kernel, or a call in the host's code. */
+struct site {
+    uint32_t file, line, column; /* the file is NONE where there is no line info */
+    uint32_t ptx_line;
+    const char *op;
+    bool in_library;
+    const char *frames; /* of a host call: a line of "offset path" for each, innermost first */
+};
+
+#define EVENT_KINDS(X) \
+    X(CONSTANT, "constant") X(ARGUMENT, "argument") X(SPECIAL, "special") X(LOAD, "load") \
+    X(STORE, "store") X(ATOMIC, "atomic") X(ATOMIC_SUM, "atomic-sum") X(COPY, "copy") \
+    X(CONVERT, "convert") X(ADD, "add") X(SUBTRACT, "subtract") X(MULTIPLY, "multiply") \
+    X(MULTIPLY_ADD, "multiply-add") X(NEGATE, "negate") X(DIVIDE, "divide") X(EXTREME, "extreme") \
+    X(COMPARE, "compare") X(OTHER, "other") X(CANDIDATE, "candidate") X(UNWRITTEN, "unwritten") X(END, "end")
+#define EDGE_ROLES(X) \
+    X(VALUE, "value") X(OPERAND, "operand") X(FACTOR, "factor") X(ADDEND, "addend") \
+    X(CONDITION, "condition") X(CANDIDATE, "candidate") X(END, "end")
+
+#define AS_EVENT_KIND(name, text) EVENT_##name,
+#define AS_EDGE_ROLE(name, text) EDGE_##name,
+enum event_kind { EVENT_KINDS(AS_EVENT_KIND) EVENT_KIND_COUNT };
+enum edge_role { EDGE_ROLES(AS_EDGE_ROLE) EDGE_ROLE_COUNT };
+extern const char *const event_kind_names[], *const edge_role_names[], *const tensor_role_names[];
+
+/* One value that one thread made. An event comes after all its sources. */
+struct event {
+    enum event_kind kind;
+    enum type type; /* TYPE_NONE if it has no value */
+    uint64_t bits;
+    uint32_t site, thread;
+    uint64_t block;
+    uint32_t tensor; /* of an access; otherwise NONE */
+    int64_t offset;  /* in bytes from that tensor's base */
+    uint32_t first_edge, edge_count;
+    uint32_t origin;  /* the input load that this is a copy of, or NONE */
+    const char *note; /* an argument's name, or why the slice ends here; often null */
+};
+
+struct edge {
+    uint32_t source;
+    enum edge_role role;
+};
+
+enum reproduced { REPRODUCED_UNKNOWN, REPRODUCED_YES, REPRODUCED_NO };
+
+struct element {
+    uint32_t tensor;
+    int64_t offset;
+    uint64_t bits, real_bits; /* in the trace, and after the real launch */
+    uint32_t root;            /* the event that gave its value, or NONE if nothing did */
+    uint32_t first_event, end_event;
+    const char *gap; /* why the slice is incomplete, or null */
+    enum reproduced reproduced;
+};
+
+/* A branch that shaped the slice. */
+#define DECISION_KINDS(X) X(LOOP_EXIT, "loop-exit") X(GUARD, "guard") X(SKIPPED_STORE, "skipped-store")
+#define AS_DECISION_KIND(name, text) DECISION_##name,
+enum decision_kind { DECISION_KINDS(AS_DECISION_KIND) DECISION_KIND_COUNT };
+extern const char *const decision_kind_names[];
+
+struct decision {
+    uint32_t event, site;
+    enum decision_kind kind;
+    const char *test; /* with this run's values */
+};
+
+/* How an access's index was computed. */
+struct index_formula {
+    uint32_t event;
+    const char *text;
+};
+
+enum { MOST_PLACES = 3 };
+struct place {
+    uint32_t site;
+    const char *role;
+};
+
+struct finding {
+    const char *kind, *message;
+    const char *detail; /* a further line, such as an index's formula, or null */
+    uint32_t element;   /* NONE if it concerns the whole block */
+    uint32_t place_count;
+    struct place places[MOST_PLACES]; /* the line to fix first */
+    int weight;                       /* the likelier cause has more */
+};
+
+struct trace_launch {
+    const char *kernel, *status;
+    uint32_t grid[3], block[3];
+    uint32_t site; /* NONE unless it is traced or failed */
+};
+
+struct trace_argument {
+    const char *name;
+    bool is_pointer;
+    uint64_t bits;
+};
+
+struct trace_note {
+    const char *key, *value;
+};
+
+struct trace {
+    struct pool *pool;
+    VECTOR(struct trace_note) notes; /* the command, the device, what was checked, and so on */
+    VECTOR(struct source_file) files;
+    VECTOR(struct site) sites;
+    VECTOR(struct trace_launch) launches;
+    uint32_t launch; /* the traced one, or NONE */
+    VECTOR(struct trace_argument) arguments;
+    index_list kernel_lines; /* a site on each source line of the kernel */
+    VECTOR(struct tensor) tensors;
+    VECTOR(struct element) elements;
+    VECTOR(struct event) events;
+    VECTOR(struct edge) edges;
+    VECTOR(struct decision) decisions;
+    VECTOR(struct index_formula) formulas;
+    VECTOR(struct finding) findings;
+};
+
+/* The value of a note, or "". Setting one replaces any earlier value. */
+const char *trace_note(const struct trace *trace, const char *key);
+void trace_set_note(struct trace *trace, const char *key, const char *value);
+uint32_t trace_add_file(struct trace *trace, const char *path);
+/* Reads the text of any file that has none yet. One that can't be read is left without. */
+void trace_read_sources(struct trace *trace);
+/* A site's line of source without its indentation, or "". */
+const char *trace_source_line(const struct trace *trace, uint32_t site);
+/* "file.cu:12", or "PTX line 80". */
+const char *trace_site_text(const struct trace *trace, uint32_t site);
+bool trace_same_line(const struct trace *trace, uint32_t site, uint32_t other);
+/* "x,y,z" */
+const char *trace_point_text(struct pool *pool, const uint32_t extents[3], uint64_t number);
+/* "thread 0,0,0 of block 1,3,0" */
+const char *trace_thread_text(const struct trace *trace, uint64_t block, uint32_t thread);
+
+static inline struct event *trace_event(const struct trace *trace, uint32_t event) {
+    return &trace->events.items[event];
+}
+
+/* An event's nth source, or NONE. */
+static inline uint32_t event_source(const struct trace *trace, const struct event *event, uint32_t n) {
+    return n < event->edge_count ? trace->edges.items[event->first_edge + n].source : NONE;
+}
+
+static inline double event_value(const struct event *event) {
+    return number_value(event->type, event->bits);
+}
+
+/* Whether it loads something that this launch was given, as against something that it made. */
+bool event_is_input(const struct trace *trace, const struct event *event);
+/* The source that an event only passes on, perhaps converted; otherwise NONE. */
+uint32_t event_passed_on(const struct trace *trace, const struct event *event);
+struct position event_position(const struct trace *trace, const struct event *event);
+/* "A[255,17]" */
+const char *event_element_text(const struct trace *trace, const struct event *event);
+const char *event_value_text(const struct trace *trace, const struct event *event);
+struct position element_position(const struct trace *trace, const struct element *element);
+const char *element_text(const struct trace *trace, const struct element *element);
+/* Sets the origin of each of an element's events. */
+void element_find_origins(struct trace *trace, const struct element *element);
+
+/* Adds a place, unless the finding has that line already or is full. */
+void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site, const char *role);
+/* Orders the findings by weight, keeping the order of equals. */
+void trace_rank_findings(struct trace *trace);
+
+#endif

@@ -1,0 +1,24 @@
+/* The shape of a launch. Blocks and threads are numbered with x fastest. */
+#ifndef PTX_LAUNCH_H
+#define PTX_LAUNCH_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct launch_shape {
+    uint32_t grid[3], block[3];
+    uint32_t shared_bytes; /* dynamic */
+    bool is_cooperative;
+};
+
+static inline uint64_t launch_volume(const uint32_t extents[3]) {
+    return (uint64_t)extents[0] * extents[1] * extents[2];
+}
+
+static inline uint32_t launch_coordinate(const uint32_t extents[3], uint64_t number, int axis) {
+    for (int i = 0; i < axis; i++)
+        number /= extents[i];
+    return (uint32_t)(number % extents[axis]);
+}
+
+#endif

@@ -1,0 +1,50 @@
+/* The program's memory, as seen from its calls: what is allocated, and what has been written.
+ *
+ * A byte is written if the host copied to it or set it. It is unknown once a launch could have
+ * reached it, and in memory that the host can write directly. Only otherwise is it unwritten. */
+#ifndef RECORD_REGIONS_H
+#define RECORD_REGIONS_H
+
+#include "base/pool.h"
+
+/* The return addresses of a call, innermost first, ending in a null if there are fewer. */
+enum { CALL_FRAMES = 12 };
+struct call_site {
+    void *frames[CALL_FRAMES];
+};
+
+enum region_kind { REGION_DEVICE, REGION_MANAGED, REGION_HOST, REGION_FOUND };
+
+struct region_write {
+    uint64_t start, end;
+    struct call_site call;
+};
+
+enum { REGION_WRITES = 8 };
+struct region {
+    uint64_t start, end;
+    enum region_kind kind;
+    uint32_t number;   /* counts the program's allocations from 0 */
+    uint64_t launches; /* how many came before it */
+    bool is_unknown;
+    struct call_site call;
+    uint32_t write_count;
+    struct region_write writes[REGION_WRITES]; /* with more, the region becomes unknown */
+};
+
+struct regions {
+    struct pool pool;
+    VECTOR(struct region) live; /* sorted */
+    uint32_t made;
+};
+
+void regions_add(struct regions *regions, struct region region);
+void regions_remove(struct regions *regions, uint64_t start, uint64_t size);
+void regions_note_write(struct regions *regions, uint64_t start, uint64_t size, const struct call_site *call);
+/* The region that holds an address, or null. */
+struct region *regions_find(const struct regions *regions, uint64_t address);
+/* The same for a pointer, which may also be just past its region's end. */
+struct region *regions_find_pointer(const struct regions *regions, uint64_t pointer);
+bool region_is_unwritten(const struct region *region, uint64_t address);
+
+#endif

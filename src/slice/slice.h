@@ -1,0 +1,53 @@
+/* The backward slice of an element: every value that flowed into it.
+ *
+ * The slice follows values, not addresses or branches, and follows each packed register only in
+ * the bytes that matter. A load's source comes from the order of synchronisation, and its bits must
+ * then agree. Where the slice can't go on, it gets an end event that says why. */
+#ifndef SLICE_SLICE_H
+#define SLICE_SLICE_H
+
+#include "record/replay.h"
+#include "slice/objects.h"
+#include "slice/stores.h"
+
+/* What the slicer and the checks work from. */
+struct evidence {
+    struct trace *trace;
+    const struct history *history;
+    struct stores stores;
+    struct objects objects;
+    uint32_t *sites;                /* the kernel's sites, to the trace's, as they are needed */
+    VECTOR(struct moment) moments;  /* for each event of the trace */
+    /* Global addresses whose every writer was recorded, and the range outside which none is written. */
+    range_list watched;
+    struct pass_range stored;
+    range_list unwatched; /* loads of the slices that another pass must watch */
+    uint64_t max_events;
+    const struct replay *replay; /* undone, for reading what memory held before the launch */
+};
+
+/* The trace's site for one of the kernel's. */
+uint32_t evidence_site(struct evidence *evidence, uint32_t site);
+
+/* Adds the events of an element, whose tensor and offset are set. Its bits must be what the watch
+ * pass left there. */
+void slice_element(struct evidence *evidence, struct element *element);
+
+/* formula.c: how an access's address was computed, in the user's terms and this run's values. */
+struct formula {
+    const char *text;
+    struct moment wrapped; /* an operation whose result didn't fit 32 bits and moved the address */
+    int64_t exact;         /* then, the index that was meant */
+    struct moment loaded;  /* a load whose value is part of the index */
+};
+struct formula formula_of_access(struct evidence *evidence, struct moment access, struct location location, unsigned unit);
+
+/* decisions.c */
+/* The branch by which a thread, between a record and a moment, kept away from a site. */
+struct moment decision_that_skipped(const struct history *history, uint32_t site, uint32_t since, struct moment before);
+/* The comparison behind a branch or selection, and its text: "64 < 64 is false". */
+struct moment decision_test(const struct history *history, struct moment decision, const char **text);
+/* Adds the formulas and decisions that `diff` will need for an element. */
+void slice_annotate(struct evidence *evidence, const struct element *element);
+
+#endif
