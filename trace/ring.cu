@@ -152,8 +152,10 @@ ROUTINE void __tt_poll() {
     if (now >= due && atomicCAS(shared_word(__tt_state.next_poll), due, now + 1000000) == due &&
         load(control().abort))
         store(__tt_state.stop, PASS_ABORTED);
-    if (load(__tt_state.stop))
-        end_thread();
+    if (!load(__tt_state.stop))
+        return;
+    atomicMin(shared_word(__tt_state.stuck_block), block_number());
+    end_thread();
 }
 
 // Ends a thread in place of something that would kill the context, and completes its record.
@@ -193,7 +195,8 @@ ROUTINE void __tt_watch(word address, unsigned site, unsigned size) {
     const word last = min(address + size, word(range->end)) - 1 - range->start;
     for (word unit = (max(address, word(range->start)) - range->start) >> __tt_state.coverage_shift;
          unit <= last >> __tt_state.coverage_shift; unit++)
-        atomicOr(reinterpret_cast<unsigned *>(__tt_state.coverage) + unit / 32, 1U << unit % 32);
+        if (atomicOr(reinterpret_cast<unsigned *>(__tt_state.coverage) + unit / 32, 1U << unit % 32) >> unit % 32 & 1)
+ atomicMin(shared_word(__tt_state.overwritten), range->start + (unit << __tt_state.coverage_shift));
 }
 
 // Takes the lowest and highest address that a thread stored to. Whole pages keep the atomics rare.
@@ -209,4 +212,10 @@ ROUTINE void __tt_declare(pass_declared *declared, word value) {
     const word before = atomicCAS(shared_word(declared->value), PASS_UNDECLARED, value);
     if (before != PASS_UNDECLARED && before != value)
         store(declared->other, value);
+}
+
+ROUTINE void __tt_failed(pass_assertion *assertion) {
+    atomicAdd(shared_word(assertion->count), 1);
+    if (block_number() < load(assertion->first_block))
+        atomicMin(shared_word(assertion->first_block), block_number());
 }

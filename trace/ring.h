@@ -66,6 +66,8 @@ struct pass_state {
     /* Changed by the device. */
     uint64_t cursor, cursor_limit, next_poll, stop;
     uint64_t hit_count, stored_start, stored_end;
+uint64_t overwritten; /* with coverage: the lowest address that was stored to twice */
+uint64_t stuck_block; /* the first block with a loop that an abort ended */
     uint64_t shared_window, local_window;
     uint64_t fault_count, fault_block, fault_thread, fault_site, fault_address;
 };
@@ -77,9 +79,14 @@ struct pass_declared {
 };
 #define PASS_UNDECLARED 0xfeedfacecafe7474ULL
 
+/* The failures of one TT_ASSERT. */
+struct pass_assertion {
+    uint64_t count, first_block;
+};
+
 static_assert(sizeof(struct ring_control) == 16 && sizeof(struct pass_range) == 16 &&
                   sizeof(struct pass_block) == 16 && sizeof(struct pass_declared) == 16 &&
-                  sizeof(struct pass_state) == 29 * 8,
+                  sizeof(struct pass_state) == 31 * 8,
               "the device and the host must agree on these layouts");
 
 #endif

@@ -5,6 +5,8 @@
  *         TT_TRACE(C, M, N);
  *         TT_INPUT(A, M, K);                    // optional: loads then read A[3,17]
  *         TT_INPUT_STRIDED(B, K, N, 1, K);      // the extents, then a stride for each
+ *         TT_VALUE("row", row);                 // a printf that needs no guard
+ *         TT_ASSERT(row < M, "row %d", row);    // records a failure, and goes on
  *
  * A tensor has 1 to 4 extents. Strides count elements. A first extent that the kernel doesn't know
  * is TT_ANY. Put the macros above any line that advances the pointers.
@@ -107,6 +109,35 @@ template <class... Numbers> __device__ __forceinline__ shape strided(Numbers... 
     return {rank, {n[0], n[1], n[2], n[3]}, {n[rank], n[rank + 1], n[rank + 2], n[rank + 3]}};
 }
 
+/* The operands of a label or an assertion, each in a register that is named after its type. */
+#define TT_OPERAND_(type, held, name, width, constraint) \
+    __device__ __forceinline__ void operand(type value) { \
+        asm volatile("{ .reg ." width " __tt_operand_" name "; mov." width " __tt_operand_" name ", %0; }" \
+                     : : constraint(held(value))); \
+    }
+typedef long long s64;
+typedef unsigned long long u64;
+// clang-format off
+TT_OPERAND_(int, int, "s32", "b32", "r") TT_OPERAND_(unsigned, unsigned, "u32", "b32", "r")
+TT_OPERAND_(long, s64, "s64", "b64", "l") TT_OPERAND_(unsigned long, u64, "u64", "b64", "l")
+TT_OPERAND_(s64, s64, "s64", "b64", "l") TT_OPERAND_(u64, u64, "u64", "b64", "l")
+TT_OPERAND_(float, float, "f32", "f32", "f") TT_OPERAND_(double, double, "f64", "f64", "d")
+TT_OPERAND_(const volatile void *, u64, "u64", "b64", "l")
+// clang-format on
+
+template <class T, bool IsClass = __is_class(T)> struct widen {
+    static __device__ __forceinline__ void mark(const T &value) { operand(value); }
+};
+template <class T> struct widen<T, true> { // half and the like
+    static __device__ __forceinline__ void mark(const T &value) { operand(static_cast<float>(value)); }
+};
+
+__device__ __forceinline__ void operands(const char *) {}
+template <class T, class... Rest> __device__ __forceinline__ void operands(const char *text, T first, Rest... rest) {
+    widen<T>::mark(first);
+    operands(text, rest...);
+}
+
 } // namespace tigertail
 
 /* The marker: a scope that moves a declaration, word by word, into registers of a reserved name.
@@ -131,9 +162,29 @@ template <class... Numbers> __device__ __forceinline__ shape strided(Numbers... 
                        "l"(tt_shape_.stride[2]), "l"(tt_shape_.stride[3])); \
     } while (0)
 
+/* Its operands come just before this marker. */
+#define TT_REMARK_(name, text) asm volatile("{ .reg .b64 " name "; mov.b64 " name ", %0; }" : : "l"(text))
+#define TT_FIRST_(first, ...) first
+
+#define TT_VALUE(label, value) \
+    do { \
+        ::tigertail::operands(label, value); \
+        TT_REMARK_("__tt_label", label); \
+    } while (0)
+
+#define TT_ASSERT(condition, ...) \
+    do { \
+        if (!(condition)) { \
+            ::tigertail::operands("" __VA_ARGS__); \
+            TT_REMARK_("__tt_assertion", #condition "\n" TT_FIRST_(__VA_ARGS__, "")); \
+        } \
+    } while (0)
+
 #else
 
 #define TT_DECLARE_(is_output, name, pointer, layout) ((void)0)
+#define TT_VALUE(label, value) ((void)0)
+#define TT_ASSERT(condition, ...) ((void)0)
 
 #endif
 

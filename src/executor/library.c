@@ -1,6 +1,8 @@
 /* The two library functions that a kernel may call: printf and assert. */
 #include "executor/machine.h"
 
+#include "base/format.h"
+
 #include <stdio.h>
 
 enum { LONGEST_STRING = 4096 };
@@ -26,6 +28,9 @@ struct printing {
     const struct warp *warp;
     uint32_t lane, count;
     uint64_t next; /* the address of the next value */
+    const char *format;
+    struct text out;
+    char string[LONGEST_STRING];
 };
 
 static uint64_t next_value(struct printing *printing, unsigned size) {
@@ -38,35 +43,17 @@ static uint64_t next_value(struct printing *printing, unsigned size) {
     return value;
 }
 
-/* Prints the conversion at `at`, and returns what follows it. The format given to the host's
- * printf is rebuilt here, so that its one conversion always fits the one value. */
-static const char *print_conversion(struct printing *printing, const char *at) {
-    char format[64] = "%", string[LONGEST_STRING];
-    size_t length = 1, longs = 0, shorts = 0;
-    const char *start = at++;
-    for (; *at && strchr("-+ #0123456789.*", *at) && length < 40; at++)
-        length += (size_t)(*at == '*' ? snprintf(format + length, 12, "%d", (int)next_value(printing, 4))
-                                      : snprintf(format + length, 2, "%c", *at));
-    for (; *at && strchr("hlzjt", *at); at++)
-        *(*at == 'h' ? &shorts : &longs) += 1;
-    bool is_integer = *at && strchr("diouxX", *at);
-    snprintf(format + length, 4, "%s%c", !is_integer ? "" : longs ? "ll" : shorts > 1 ? "hh" : shorts ? "h" : "", *at);
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wformat-nonliteral"
-    if (is_integer && longs)
-        printf(format, (long long)next_value(printing, 8));
-    else if (is_integer || *at == 'c')
-        printf(format, (int)next_value(printing, 4));
-    else if (*at && strchr("aAeEfFgG", *at))
-        printf(format, double_from_bits(next_value(printing, 8)));
-    else if (*at == 's')
-        printf(format, read_string(printing->warp, printing->lane, next_value(printing, 8), string));
-    else if (*at == 'p')
-        printf(format, (void *)next_value(printing, 8));
-    else
-        fwrite(start, 1, *at == '%' ? 1 : (size_t)(at - start) + (*at != 0), stdout);
-#pragma GCC diagnostic pop
-    return at + (*at != 0);
+static struct format_value next_argument(void *context, enum format_kind kind) {
+    struct printing *printing = context;
+    uint64_t bits = next_value(printing, kind == FORMAT_INT ? 4 : 8);
+    return (struct format_value){bits, double_from_bits(bits), kind == FORMAT_STRING ? read_string(printing->warp, printing->lane, bits, printing->string) : NULL};
+}
+
+static bool print(void *context, struct failure *failure) {
+    struct printing *printing = context;
+    (void)failure;
+    format_print(&printing->out, printing->format, next_argument, printing);
+    return fwrite(text_string(&printing->out), 1, printing->out.count, stdout);
 }
 
 void run_printf(struct warp *warp, const struct op *op, uint32_t lanes) {
@@ -74,14 +61,13 @@ void run_printf(struct warp *warp, const struct op *op, uint32_t lanes) {
     char format[LONGEST_STRING];
     flockfile(stdout);
     EACH_LANE(lane, lanes) {
-        struct printing printing = {warp, lane, 0, argument(warp, op, 1, lane)};
-        for (const char *at = read_string(warp, lane, argument(warp, op, 0, lane), format); *at;) {
-            if (*at == '%')
-                at = print_conversion(&printing, at);
-            else
-                putchar(*at++);
-        }
-        if (results->count && warp->block->program->kernel.variables.items[results->parts[0].index].size == 4)
+        struct pool pool = {0};
+struct failure failure;
+struct printing printing = {.warp = warp, .lane = lane, .next = argument(warp, op, 1, lane), .out = {.pool = &pool},
+ .format = read_string(warp, lane, argument(warp, op, 0, lane), format)};
+failure_guard(print, &printing, &failure);
+pool_release(&pool);
+if (results->count && warp->block->program->kernel.variables.items[results->parts[0].index].size == 4)
             memcpy(call_parameter(warp, op, results->parts[0].index, lane), &printing.count, 4);
     }
     funlockfile(stdout);

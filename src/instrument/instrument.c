@@ -92,6 +92,16 @@ static void emit_declarations(struct emitter *emitter, uint32_t site) {
     }
 }
 
+static void emit_assertion(struct emitter *emitter, uint32_t site) {
+    const struct ptx_facts *facts = emitter->request->facts;
+    for (size_t i = 0; i < facts->remarks.count; i++) {
+        if (facts->remarks.items[i].site != site || !facts->remarks.items[i].is_assertion)
+            continue;
+        EMIT(emitter, "mov.u64 %%tt_address, " INSTRUMENT_FAILED "+%zu; cvta.global.u64 %%tt_address, %%tt_address;\n", i * sizeof(struct pass_assertion));
+        emit_call(emitter, (struct routine_call){.name = "failed", .arguments = "64 %tt_address"});
+    }
+}
+
 static void emit_stored_range(struct emitter *emitter, const struct ptx_instruction *leave) {
     EMIT(emitter, "setp.le.u64 %%tt_test, %%tt_lowest, %%tt_highest;\n");
     emit_guard_test(emitter, leave);
@@ -164,8 +174,7 @@ static void emit_watch_body(struct emitter *emitter, const struct ptx_function *
         }
         if (!is_label)
             emit_site(emitter, site);
-        emit_declarations(emitter, site);
-    }
+        emit_declarations(emitter, site); emit_assertion(emitter, site); }
 }
 
 static void emit_segment(struct emitter *emitter, const struct plan_segment *segment) {
@@ -220,8 +229,9 @@ void instrument_kernel(struct pool *pool, const struct instrument_request *reque
     const char *routines = strchr(strstr(ring_ptx, ".address_size"), '\n');
     const char *prelude = pool_format(
         pool, ".visible .%s .align 8 .u64 " INSTRUMENT_TABLE "[%" PRIu64 "];\n"
-              ".visible .global .align 8 .u64 " INSTRUMENT_DECLARED "[%zu];\n%s",
-        emitter.table_space, table_words, 2 * (request->facts->markers.count * MARKER_WORDS + 1), routines);
+              ".visible .global .align 8 .u64 " INSTRUMENT_DECLARED "[%zu];\n"
+".visible .global .align 8 .u64 " INSTRUMENT_FAILED "[%zu];\n%s",
+        emitter.table_space, table_words, 2 * (request->facts->markers.count * MARKER_WORDS + 1), 2 * (request->facts->remarks.count + 1), routines);
     ptx_print_kernel(&out, kernel, &(struct ptx_printer){.context = &emitter, .prelude = prelude, .body = emit_body});
     result->ptx = out.items;
 }

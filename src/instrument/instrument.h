@@ -14,6 +14,8 @@
 #define INSTRUMENT_TABLE "__tt_table"       /* 64-bit words that stay fixed in a pass */
 #define INSTRUMENT_DECLARED "__tt_declared" /* a struct pass_declared for each word of each marker */
 
+#define INSTRUMENT_FAILED "__tt_assertions" /* a struct pass_assertion for each remark */
+
 enum instrument_table_word {
     TABLE_WATCH_START, /* the range in which a watched store may start */
     TABLE_WATCH_SPAN,

@@ -70,7 +70,10 @@ void plan_find_levels(struct pool *pool, struct plan *plan, const bool *targets)
     plan->levels = NEW(pool, uint8_t, kernel->registers.count);
     for (uint32_t site = 0; site < kernel->code.count; site++)
         need_roots(&search, &kernel->code.items[site], targets[site]);
-    while (search.pending.count) {
+    EACH(remark, plan->facts->remarks)
+ EACH(operand, remark->operands)
+  need_operands(&search, &kernel->code.items[operand->site], "s", LEVEL_ALL);
+while (search.pending.count) {
         uint32_t reg = search.pending.items[--search.pending.count];
         EACH(site, plan->facts->definitions[reg])
             need_sources(&search, &kernel->code.items[*site], plan->levels[reg]);

@@ -142,7 +142,7 @@ static void plan_site(struct planner *planner, uint32_t site) {
 
 void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *targets, struct plan *plan) {
     const struct ptx_kernel *kernel = facts->kernel;
-    *plan = (struct plan){.facts = facts, .sites = NEW(pool, struct plan_site, kernel->code.count)};
+    *plan = (struct plan){.facts = facts, .key = hash_bytes(targets, kernel->code.count), .sites = NEW(pool, struct plan_site, kernel->code.count)};
     plan_find_levels(pool, plan, targets);
     struct planner planner = {.pool = pool, .plan = plan, .kernel = kernel,
                               .latest = pool_indices(pool, kernel->registers.count)};

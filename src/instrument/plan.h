@@ -39,7 +39,8 @@ struct plan_segment {
 
 struct plan {
     const struct ptx_facts *facts;
-    uint8_t *levels; /* for each register */
+    uint64_t key; /* differs between plans of one kernel */
+uint8_t *levels; /* for each register */
     struct plan_site *sites;
     VECTOR(struct plan_segment) segments;
     VECTOR(struct plan_capture) captures;

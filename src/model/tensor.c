@@ -107,3 +107,22 @@ const char *tensor_shape_text(struct pool *pool, const struct tensor *tensor) {
     }
     return text_string(&text);
 }
+
+void box_add(struct box *box, const struct position *position) {
+    if (!box->count++)
+        box->low = box->high = *position;
+    for (uint32_t axis = 0; axis < position->rank; axis++) {
+        box->low.coords[axis] = MIN(box->low.coords[axis], position->coords[axis]);
+        box->high.coords[axis] = MAX(box->high.coords[axis], position->coords[axis]);
+    }
+}
+
+const char *box_text(struct pool *pool, const struct tensor *tensor, const struct box *box) {
+    struct text text = {.pool = pool};
+    for (uint32_t axis = 0; axis < box->low.rank; axis++) {
+        text_add(&text, "%s%" PRId64, axis ? "," : "", box->low.coords[axis]);
+        if (box->high.coords[axis] != box->low.coords[axis])
+            text_add(&text, "..%" PRId64, box->high.coords[axis]);
+    }
+    return pool_format(pool, "%s[%s]", tensor->name, text_string(&text));
+}

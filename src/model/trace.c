@@ -76,10 +76,44 @@ const char *trace_point_text(struct pool *pool, const uint32_t extents[3], uint6
                        launch_coordinate(extents, number, 2));
 }
 
-const char *trace_thread_text(const struct trace *trace, uint64_t block, uint32_t thread) {
-    const struct trace_launch *launch = &trace->launches.items[trace->launch];
-    return pool_format(trace->pool, "thread %s of block %s", trace_point_text(trace->pool, launch->block, thread),
-                       trace_point_text(trace->pool, launch->grid, block));
+struct trace_launch *trace_launch(const struct trace *trace, uint32_t number) {
+    if (number < trace->launches.count && trace->launches.items[number].number == number)
+        return &trace->launches.items[number];
+    EACH(launch, trace->launches)
+        if (launch->number == number)
+            return launch;
+    return NULL;
+}
+
+const char *trace_thread_text(const struct trace *trace, uint32_t launch, uint64_t block, uint32_t thread) {
+    const struct trace_launch *shape = trace_launch(trace, launch);
+    return pool_format(trace->pool, "thread %s of block %s", trace_point_text(trace->pool, shape->block, thread),
+        trace_point_text(trace->pool, shape->grid, block));
+}
+
+static const char *dimensions_text(struct pool *pool, const uint32_t extents[3]) {
+    if (extents[2] > 1)
+        return pool_format(pool, "(%u,%u,%u)", extents[0], extents[1], extents[2]);
+    return extents[1] > 1 ? pool_format(pool, "(%u,%u)", extents[0], extents[1]) : pool_format(pool, "%u", extents[0]);
+}
+
+const char *trace_launch_text(const struct trace *trace, uint32_t number) {
+    const struct trace_launch *launch = trace_launch(trace, number);
+    return pool_format(trace->pool, "%.120s%s<<<%s, %s>>>", launch->kernel, strlen(launch->kernel) > 120 ? "..." : "",
+        dimensions_text(trace->pool, launch->grid), dimensions_text(trace->pool, launch->block));
+}
+
+uint32_t trace_site_at(struct trace *trace, uint32_t file, uint32_t line) {
+    for (uint32_t i = 0; i < trace->sites.count; i++)
+        if (trace->sites.items[i].file == file && trace->sites.items[i].line == line)
+            return i;
+    PUSH(trace->pool, trace->sites, {.file = file, .line = line, .op = ""});
+    return (uint32_t)trace->sites.count - 1;
+}
+
+uint32_t trace_host_site(struct trace *trace, const char *frames) {
+    PUSH(trace->pool, trace->sites, {.file = NONE, .op = "host", .frames = frames});
+    return (uint32_t)trace->sites.count - 1;
 }
 
 bool event_is_input(const struct trace *trace, const struct event *event) {
@@ -115,7 +149,7 @@ struct position element_position(const struct trace *trace, const struct element
     return tensor_position(&trace->tensors.items[element->tensor], element->offset, 0);
 }
 
-const char *element_text(const struct trace *trace, const struct element *element) {
+const char *element_text(const struct trace *trace, const struct element *element) { if (element->tensor == NONE) return "the assertion";
     struct position position = element_position(trace, element);
     return tensor_element_text(trace->pool, &trace->tensors.items[element->tensor], &position);
 }
@@ -126,6 +160,18 @@ void element_find_origins(struct trace *trace, const struct element *element) {
         uint32_t source = event_passed_on(trace, event);
         event->origin = event_is_input(trace, event) ? i : source == NONE ? NONE : trace_event(trace, source)->origin;
     }
+}
+
+struct finding *trace_add_finding(struct trace *trace, struct finding finding) {
+    PUSH(trace->pool, trace->findings, finding);
+    return &LAST(trace->findings);
+}
+
+struct finding *trace_finding(const struct trace *trace, const char *kind) {
+    EACH(finding, trace->findings)
+        if (!strcmp(finding->kind, kind))
+            return finding;
+    return NULL;
 }
 
 void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site, const char *role) {

@@ -25,7 +25,7 @@ struct site {
     X(STORE, "store") X(ATOMIC, "atomic") X(ATOMIC_SUM, "atomic-sum") X(COPY, "copy") \
     X(CONVERT, "convert") X(ADD, "add") X(SUBTRACT, "subtract") X(MULTIPLY, "multiply") \
     X(MULTIPLY_ADD, "multiply-add") X(NEGATE, "negate") X(DIVIDE, "divide") X(EXTREME, "extreme") \
-    X(COMPARE, "compare") X(OTHER, "other") X(CANDIDATE, "candidate") X(UNWRITTEN, "unwritten") X(END, "end")
+    X(COMPARE, "compare") X(ASSERTION, "assertion") X(OTHER, "other") X(CANDIDATE, "candidate") X(UNWRITTEN, "unwritten") X(END, "end")
 #define EDGE_ROLES(X) \
     X(VALUE, "value") X(OPERAND, "operand") X(FACTOR, "factor") X(ADDEND, "addend") \
     X(CONDITION, "condition") X(CANDIDATE, "candidate") X(END, "end")
@@ -41,8 +41,9 @@ struct event {
     enum event_kind kind;
     enum type type; /* TYPE_NONE if it has no value */
     uint64_t bits;
-    uint32_t site, thread;
-    uint64_t block;
+    uint32_t site, launch, thread;
+uint32_t epoch; /* how many barriers its block had passed */
+uint64_t block;
     uint32_t tensor; /* of an access; otherwise NONE */
     int64_t offset;  /* in bytes from that tensor's base */
     uint32_t first_edge, edge_count;
@@ -57,8 +58,8 @@ struct edge {
 
 enum reproduced { REPRODUCED_UNKNOWN, REPRODUCED_YES, REPRODUCED_NO };
 
-struct element {
-    uint32_t tensor;
+/* A value that is traced: an element of a tensor, or a failed assertion, which has no tensor. */
+struct element { uint32_t launch, tensor;
     int64_t offset;
     uint64_t bits, real_bits; /* in the trace, and after the real launch */
     uint32_t root;            /* the event that gave its value, or NONE if nothing did */
@@ -85,30 +86,68 @@ struct index_formula {
     const char *text;
 };
 
+/* The box around all that a block read from a tensor between two barriers. */
+struct tile { uint32_t launch, tensor, epoch; uint64_t block; int64_t low[MOST_RANK], high[MOST_RANK]; };
+
+/* What a TT_VALUE or a failed TT_ASSERT said. */
+struct remark {
+    uint32_t launch, site, thread;
+    uint64_t block;
+    const char *text; /* the label, or the formatted message */
+    enum type type;
+    uint64_t bits;  /* the labelled value */
+    uint64_t count; /* how often the assertion failed in all */
+};
+
+/* Where some lanes of a warp were when a launch was stopped. */
+struct stuck_warp { uint32_t launch, site, warp, lanes; uint64_t block; const char *state, *waits_for; };
+
+/* An output's elements, in row-major order. */
+struct saved_output { uint32_t tensor; const uint8_t *bytes; uint64_t size; };
+
 enum { MOST_PLACES = 3 };
 struct place {
     uint32_t site;
     const char *role;
 };
 
+/* How likely each sort of finding is to be the cause of the others. */
+enum weight {
+    WEIGHT_VALUE = 20,
+WEIGHT_PRECISION = 25,
+WEIGHT_NOT_FINITE = 30,
+WEIGHT_FAILURE = 35,
+WEIGHT_NEVER_WRITTEN = 40,
+WEIGHT_TERMS = 42,
+WEIGHT_RACE_ASIDE = 44, /* one that didn't touch the element */
+WEIGHT_BOUNDS_ASIDE = 48,
+WEIGHT_ASSERTION = 50,
+WEIGHT_UNWRITTEN = 55,
+WEIGHT_RACE = 60,
+WEIGHT_CRASH = 65,
+WEIGHT_BOUNDS = 70,
+WEIGHT_BARRIER = 80,
+WEIGHT_WRAP = 90,
+};
+
 struct finding {
     const char *kind, *message;
     const char *detail; /* a further line, such as an index's formula, or null */
-    uint32_t element;   /* NONE if it concerns the whole block */
+    uint32_t launch;
+uint32_t element;   /* NONE if it concerns the whole block */
     uint32_t place_count;
     struct place places[MOST_PLACES]; /* the line to fix first */
-    int weight;                       /* the likelier cause has more */
+    uint32_t weight;                       /* the likelier cause has more */
 };
 
-struct trace_launch {
+struct trace_launch { uint32_t number; /* counts the process's launches from 0 */
+
     const char *kernel, *status;
     uint32_t grid[3], block[3];
     uint32_t site; /* NONE unless it is traced or failed */
 };
 
-struct trace_argument {
-    const char *name;
-    bool is_pointer;
+struct trace_argument { uint32_t launch, number; const char *name; bool is_pointer; enum type type;
     uint64_t bits;
 };
 
@@ -121,8 +160,7 @@ struct trace {
     VECTOR(struct trace_note) notes; /* the command, the device, what was checked, and so on */
     VECTOR(struct source_file) files;
     VECTOR(struct site) sites;
-    VECTOR(struct trace_launch) launches;
-    uint32_t launch; /* the traced one, or NONE */
+    VECTOR(struct trace_launch) launches; /* sorted; other members name a launch by its number */
     VECTOR(struct trace_argument) arguments;
     index_list kernel_lines; /* a site on each source line of the kernel */
     VECTOR(struct tensor) tensors;
@@ -131,7 +169,11 @@ struct trace {
     VECTOR(struct edge) edges;
     VECTOR(struct decision) decisions;
     VECTOR(struct index_formula) formulas;
-    VECTOR(struct finding) findings;
+    VECTOR(struct tile) tiles;
+VECTOR(struct remark) labels, assertions;
+VECTOR(struct stuck_warp) stuck_warps;
+VECTOR(struct saved_output) outputs;
+VECTOR(struct finding) findings;
 };
 
 /* The value of a note, or "". Setting one replaces any earlier value. */
@@ -148,7 +190,15 @@ bool trace_same_line(const struct trace *trace, uint32_t site, uint32_t other);
 /* "x,y,z" */
 const char *trace_point_text(struct pool *pool, const uint32_t extents[3], uint64_t number);
 /* "thread 0,0,0 of block 1,3,0" */
-const char *trace_thread_text(const struct trace *trace, uint64_t block, uint32_t thread);
+const char *trace_thread_text(const struct trace *trace, uint32_t launch, uint64_t block, uint32_t thread);
+/* The launch with a number, or null. */
+struct trace_launch *trace_launch(const struct trace *trace, uint32_t number);
+/* "matmul<<<(4,4), 64>>>" */
+const char *trace_launch_text(const struct trace *trace, uint32_t number);
+/* A site that stands for a line of source. */
+uint32_t trace_site_at(struct trace *trace, uint32_t file, uint32_t line);
+/* The site of a call in the host's code, whose line is found later. */
+uint32_t trace_host_site(struct trace *trace, const char *frames);
 
 static inline struct event *trace_event(const struct trace *trace, uint32_t event) {
     return &trace->events.items[event];
@@ -176,9 +226,18 @@ const char *element_text(const struct trace *trace, const struct element *elemen
 /* Sets the origin of each of an element's events. */
 void element_find_origins(struct trace *trace, const struct element *element);
 
+/* Adds a finding, and returns it so that its places can be added. */
+struct finding *trace_add_finding(struct trace *trace, struct finding finding);
+/* The first finding of a kind, or null. */
+struct finding *trace_finding(const struct trace *trace, const char *kind);
 /* Adds a place, unless the finding has that line already or is full. */
 void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site, const char *role);
 /* Orders the findings by weight, keeping the order of equals. */
 void trace_rank_findings(struct trace *trace);
+
+/* validate.c. Names the part of a trace that doesn't hold together, or gives null. */
+const char *trace_validate(const struct trace *trace);
+/* Whether a tensor's shape is one that its arithmetic can't overflow on. */
+bool tensor_is_sound(const struct tensor *tensor);
 
 #endif

@@ -24,6 +24,14 @@ bool ptx_constant(const struct ptx_facts *facts, const struct ptx_operand *opera
     return operand->kind == OPERAND_INTEGER;
 }
 
+const char *ptx_string(struct pool *pool, const struct ptx_facts *facts, const struct ptx_operand *operand) {
+    operand = uncopied(facts, operand);
+    if (operand->kind != OPERAND_VARIABLE)
+        return NULL;
+    const struct ptx_variable *string = &facts->kernel->variables.items[operand->index];
+    return pool_string(pool, (const char *)string->initial.items, string->initial.count);
+}
+
 uint32_t ptx_argument_offset(const struct ptx_facts *facts, const struct ptx_instruction *load) {
     if (load->opcode != OP_LD || load->space != SPACE_PARAM)
         return NONE;
@@ -53,16 +61,34 @@ static bool find_markers(struct pool *pool, struct ptx_facts *facts, struct fail
         for (uint32_t word = 1; word < MARKER_WORDS; word++)
             whole &= moves_marker_word(pool, kernel, site + word, word);
         const struct ptx_instruction *words = &kernel->code.items[site];
-        const struct ptx_operand *name = whole ? uncopied(facts, &words[MARKER_NAME].operands[1]) : NULL;
-        if (!name || name->kind != OPERAND_VARIABLE)
-            return FAIL(failure, "%s: can't read this tensor's declaration; rebuild with this version's tigertail.h",
+        const char *name = whole ? ptx_string(pool, facts, &words[MARKER_NAME].operands[1]) : NULL;
+if (!name)
+return FAIL(failure, "%s: can't read this tensor's declaration; rebuild with this version's tigertail.h",
                         ptx_describe_place(pool, kernel, site));
-        const struct ptx_variable *string = &kernel->variables.items[name->index];
-        PUSH(pool, facts->markers,
-             {pool_string(pool, (const char *)string->initial.items, string->initial.count),
-              words[MARKER_IS_OUTPUT].operands[1].value != 0, site});
+        PUSH(pool, facts->markers, {name, words[MARKER_IS_OUTPUT].operands[1].value != 0, site});
     }
     return true;
+}
+
+static void find_remarks(struct pool *pool, struct ptx_facts *facts) {
+    const struct ptx_kernel *kernel = facts->kernel;
+    struct ptx_remark remark = {0};
+    for (uint32_t site = 0; site < kernel->code.count; site++) {
+        const struct ptx_instruction *move = &kernel->code.items[site];
+        if (move->opcode != OP_MOV || move->operands[0].kind != OPERAND_REGISTER)
+            continue;
+        const char *name = kernel->registers.items[move->operands[0].index].name;
+        if (text_starts_with(name, "__tt_operand_"))
+            PUSH(pool, remark.operands, {site, type_by_name(name + strlen(name) - 3, 3)});
+        remark.is_assertion = !strcmp(name, "__tt_assertion");
+        if (remark.is_assertion || !strcmp(name, "__tt_label")) {
+            const char *text = ptx_string(pool, facts, &move->operands[1]);
+            remark.text = text ? text : "value";
+            remark.site = site;
+            PUSH(pool, facts->remarks, remark);
+            remark = (struct ptx_remark){0};
+        }
+    }
 }
 
 bool ptx_gather_facts(struct pool *pool, const struct ptx_kernel *kernel, struct ptx_facts *facts,
@@ -73,6 +99,6 @@ bool ptx_gather_facts(struct pool *pool, const struct ptx_kernel *kernel, struct
         for (uint32_t i = ptx_registers(&kernel->code.items[site], "d", registers); i--;)
             PUSH(pool, facts->definitions[registers[i]], site);
     ptx_find_flow(pool, facts);
-    ptx_find_origins(pool, facts);
+    ptx_find_origins(pool, facts); find_remarks(pool, facts);
     return find_markers(pool, facts, failure);
 }

@@ -16,6 +16,15 @@ struct ptx_marker {
     uint32_t site; /* its words are the sources of the movs from here on */
 };
 
+/* A TT_VALUE or TT_ASSERT. An assertion's site is reached only when it fails. */
+struct ptx_remark_operand { uint32_t site; enum type type; };
+struct ptx_remark {
+    const char *text; /* the label; or the condition, a newline and the format */
+    bool is_assertion;
+    uint32_t site;
+    VECTOR(struct ptx_remark_operand) operands; /* each is the source of a mov */
+};
+
 /* Where a pointer may have come from. */
 enum origin_kind {
     ORIGIN_ARGUMENT, /* index: a byte offset among the kernel's arguments */
@@ -53,6 +62,7 @@ struct ptx_facts {
     index_list *definitions;     /* for each register: the sites that write it */
     struct ptx_origins *origins; /* for each register */
     VECTOR(struct ptx_marker) markers;
+VECTOR(struct ptx_remark) remarks;
     bool *is_target; /* for each site: whether it is a label that a branch can reach */
     uint32_t *block_of; /* for each site */
     VECTOR(struct ptx_block) blocks;
@@ -66,6 +76,8 @@ bool ptx_gather_facts(struct pool *pool, const struct ptx_kernel *kernel, struct
 const struct ptx_instruction *ptx_sole_definition(const struct ptx_facts *facts, const struct ptx_operand *operand);
 /* Whether an operand is a literal, or a copy of one. */
 bool ptx_constant(const struct ptx_facts *facts, const struct ptx_operand *operand, int64_t *value);
+/* The string literal whose address an operand holds, or null. */
+const char *ptx_string(struct pool *pool, const struct ptx_facts *facts, const struct ptx_operand *operand);
 /* The offset among the kernel's arguments that a load reads, or NONE. */
 uint32_t ptx_argument_offset(const struct ptx_facts *facts, const struct ptx_instruction *load);
 /* The origins of an access's pointer. */

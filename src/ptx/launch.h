@@ -17,8 +17,8 @@ static inline uint64_t launch_volume(const uint32_t extents[3]) {
 
 static inline uint32_t launch_coordinate(const uint32_t extents[3], uint64_t number, int axis) {
     for (int i = 0; i < axis; i++)
-        number /= extents[i];
-    return (uint32_t)(number % extents[axis]);
+        number /= extents[i] ? extents[i] : 1;
+ return extents[axis] ? (uint32_t)(number % extents[axis]) : 0;
 }
 
 #endif

@@ -62,7 +62,7 @@ static bool parse_variable(struct parser *parser, bool is_formal) {
     return true;
 }
 
-static bool is_library_path(const char *path) {
+bool ptx_is_library_path(const char *path) {
     return strstr(path, "/bin/../") || (strstr(path, "/targets/") && strstr(path, "-linux/include/")) ||
            (strstr(path, "/cuda") && strstr(path, "/include/") && text_starts_with(path, "/usr/")) ||
            strstr(path, "-packages/") || text_starts_with(path, "/usr/include/") ||
@@ -90,7 +90,7 @@ static bool parse_location(struct parser *parser) {
     if (!parse_position(lexer, &written))
         return false;
     struct ptx_place place = written;
-    place.in_library = is_library_path(ptx_file_path(parser->kernel->module, written.file));
+    place.in_library = ptx_is_library_path(ptx_file_path(parser->kernel->module, written.file));
     if (lexer_accept(lexer, ",")) {
         while (lexer->kind != TOKEN_END && !lexer_accept(lexer, "inlined_at"))
             lexer_next(lexer);

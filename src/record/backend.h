@@ -9,7 +9,8 @@ enum { MOST_ARGUMENT_BYTES = 32768 };
 
 /* A launch that the program is about to make. */
 struct launch {
-    const char *kernel; /* its symbol */
+    uint32_t number; /* counts the process's launches from 0 */
+const char *kernel; /* its symbol */
     struct launch_shape shape;
     const uint8_t *arguments;
     size_t argument_size;
@@ -23,7 +24,7 @@ struct device_description {
     unsigned architecture; /* 90 for sm_90 */
 };
 
-enum backend_progress { BACKEND_RUNNING, BACKEND_DONE, BACKEND_FAILED };
+enum backend_progress { BACKEND_RUNNING, BACKEND_DONE, BACKEND_FAILED, BACKEND_STUCK };
 
 struct backend {
     const char *name;

@@ -82,6 +82,14 @@ static bool clear_declarations(const struct replay *replay, const struct kernel_
     return write_variable(replay, copy, INSTRUMENT_DECLARED, declared, count * sizeof *declared, failure);
 }
 
+static bool clear_assertions(const struct replay *replay, const struct kernel_copy *copy, struct failure *failure) {
+    size_t count = replay->facts->remarks.count;
+    struct pass_assertion *assertions = NEW(replay->pool, struct pass_assertion, count);
+    for (size_t i = 0; i < count; i++)
+        assertions[i].first_block = UINT64_MAX;
+    return !count || write_variable(replay, copy, INSTRUMENT_FAILED, assertions, count * sizeof *assertions, failure);
+}
+
 /* A copy has constant memory of its own, which must hold what the program put in the original's. */
 static bool copy_constants(const struct replay *replay, const struct kernel_copy *copy, struct failure *failure) {
     EACH(variable, replay->facts->kernel->variables) {
@@ -168,10 +176,10 @@ static bool blocks_communicate(const struct ptx_kernel *kernel) {
 
 bool replay_prepare(struct replay *replay, const struct kernel_copy *copy, const struct pass_request *request,
                     struct pass_state *state, struct failure *failure) {
-    *state = (struct pass_state){.stored_start = UINT64_MAX, .others_run = blocks_communicate(replay->facts->kernel),
+    *state = (struct pass_state){.stored_start = UINT64_MAX, .overwritten = UINT64_MAX, .stuck_block = UINT64_MAX, .others_run = blocks_communicate(replay->facts->kernel),
                                  .shared_limit = replay->backend->shared_limit(copy->module, replay->launch)};
     return prepare_ring(replay, request->log, state, failure) && write_scratch(replay, copy, request, state, failure) &&
-           write_table(replay, copy, request, state->shared_limit, failure) && copy_constants(replay, copy, failure) &&
+           write_table(replay, copy, request, state->shared_limit, failure) && copy_constants(replay, copy, failure) && clear_assertions(replay, copy, failure) &&
            (!request->declaring || clear_declarations(replay, copy, failure)) &&
            write_variable(replay, copy, INSTRUMENT_STATE, state, sizeof *state, failure);
 }

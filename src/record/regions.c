@@ -32,7 +32,7 @@ void regions_add(struct regions *regions, struct region region) {
     size_t at = first_ending_after(regions, region.start);
     memmove(&regions->live.items[at + 1], &regions->live.items[at], (regions->live.count++ - at) * sizeof region);
     region.number = region.kind == REGION_FOUND ? NONE : regions->made++;
-    region.is_unknown = region.kind != REGION_DEVICE;
+    region.is_unknown = region.kind != REGION_DEVICE; region.writer = NONE;
     regions->live.items[at] = region;
 }
 
@@ -64,7 +64,7 @@ static void note_write(struct region *region, struct region_write write) {
 
 void regions_note_write(struct regions *regions, uint64_t start, uint64_t size, const struct call_site *call) {
     for (size_t i = first_ending_after(regions, start); size && i < regions->live.count && regions->live.items[i].start < start + size; i++)
-        note_write(&regions->live.items[i], (struct region_write){start, start + size, *call});
+        note_write(&regions->live.items[i], (struct region_write){start, start + size, call});
 }
 
 bool region_is_unwritten(const struct region *region, uint64_t address) {

@@ -7,17 +7,13 @@
 
 #include "base/pool.h"
 
-/* The return addresses of a call, innermost first, ending in a null if there are fewer. */
-enum { CALL_FRAMES = 12 };
-struct call_site {
-    void *frames[CALL_FRAMES];
-};
+struct call_site; /* a place in the host's code */
 
 enum region_kind { REGION_DEVICE, REGION_MANAGED, REGION_HOST, REGION_FOUND };
 
 struct region_write {
     uint64_t start, end;
-    struct call_site call;
+    const struct call_site *call;
 };
 
 enum { REGION_WRITES = 8 };
@@ -25,9 +21,9 @@ struct region {
     uint64_t start, end;
     enum region_kind kind;
     uint32_t number;   /* counts the program's allocations from 0 */
-    uint64_t launches; /* how many came before it */
+    uint32_t writer; /* the last launch that could have written it, or NONE */
     bool is_unknown;
-    struct call_site call;
+    const struct call_site *call;
     uint32_t write_count;
     struct region_write writes[REGION_WRITES]; /* with more, the region becomes unknown */
 };

@@ -6,7 +6,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#define ABORT_SECONDS 10.0
+#define ABORT_SECONDS 3.0
 #define BUSY_SECONDS 0.002 /* of no news, after which the host sleeps between looks */
 
 static const struct pass_range everything = {0, UINT64_MAX};
@@ -49,21 +49,22 @@ bool replay_open(struct replay *replay, struct failure *failure) {
     return true;
 }
 
-static void unload(const struct replay *replay, struct kernel_copy *copy) {
-    if (copy->module)
-        replay->backend->unload(copy->module);
+void kernel_copy_drop(struct kernel_copy *copy, const struct backend *backend) {
+    if (copy->module && backend)
+        backend->unload(copy->module);
+    pool_release(&copy->pool);
     *copy = (struct kernel_copy){0};
 }
 
 static bool load_copy(struct replay *replay, const struct plan *plan, struct kernel_copy *copy, struct failure *failure) {
     const struct launch_shape *shape = &replay->launch->shape;
     uint64_t key = hash_bytes(replay->is_pointer, replay->facts->kernel->argument_size);
-    key = hash_mix(hash_mix(key, launch_volume(shape->block) * 2 + shape->is_cooperative), (uintptr_t)plan);
+    key = hash_mix(hash_mix(key, launch_volume(shape->block) * 2 + shape->is_cooperative), plan ? plan->key : 0);
     if (copy->module && copy->key == key)
         return true;
-    unload(replay, copy);
+    kernel_copy_drop(copy, replay->backend);
     struct instrument_request request = {replay->facts, plan, replay->is_pointer, replay->is_borrowed};
-    instrument_kernel(plan ? replay->pool : replay->lasting, &request, &copy->code);
+    instrument_kernel(&copy->pool, &request, &copy->code);
     copy->key = key;
     return replay->backend->load(replay->launch, copy->code.ptx, &copy->module, failure);
 }
@@ -72,41 +73,42 @@ static void ask_to_stop(struct replay *replay) {
     __atomic_store_n(&replay->control->abort, 1, __ATOMIC_RELEASE);
 }
 
-static const char *limit_reached(struct replay *replay, const struct log *log, double seconds) {
-    if (seconds > replay->limits.timeout)
-        return pool_format(replay->pool, "the kernel was stopped after %g s (--timeout)", replay->limits.timeout);
+static const char *limit_reached(struct replay *replay, const struct log *log, double seconds, bool *timed_out) {
+    *timed_out = *replay->interrupted || seconds > replay->limits.timeout;
+    if (*timed_out)
+        return *replay->interrupted ? pool_format(replay->pool, "the kernel was interrupted after %.1f s", seconds)
+            : pool_format(replay->pool, "the kernel was stopped after %g s (--timeout)", replay->limits.timeout);
     if (log && log->words.count * 4 + log->records.count * sizeof *log->records.items > replay->limits.log_bytes)
         return pool_format(replay->pool, "the log reached its limit of %" PRIu64 " MiB, which grows with --max-events", replay->limits.log_bytes >> 20);
     return NULL;
 }
 
-/* Drains the ring until the kernel has ended and no complete record is left. */
+/* Drains the ring until the kernel has ended and no complete record is left. What threads do once
+ * they are told to stop is not the kernel's behaviour, so it is not taken. */
 static bool attend(struct replay *replay, struct log *log, struct pass_result *result, struct failure *failure) {
     struct ring ring = {replay->control, replay->ring, replay->limits.ring_rows, 0};
     double started = clock_seconds(), last_news = started, stopped = 0;
     for (;;) {
         size_t taken = 0;
-        bool had_ended = !replay->running;
-        if (log && !ring_drain(replay->pool, &ring, log, &taken, failure))
+        bool had_ended = !replay->running || result->is_stuck;
+        if (log && !stopped && !ring_drain(replay->pool, &ring, log, &taken, failure))
             return false;
         double now = clock_seconds();
-        if (!result->cut_reason && !had_ended && (result->cut_reason = limit_reached(replay, log, now - started))) {
+        if (!stopped && !had_ended && (result->cut_reason = limit_reached(replay, log, now - started, &result->timed_out))) {
             ask_to_stop(replay);
             stopped = now;
         }
-        if (taken) {
-            last_news = now;
+        last_news = taken ? now : last_news;
+        if (taken)
             continue;
-        }
         if (had_ended)
             return true;
         enum backend_progress progress = replay->backend->poll(replay->running, failure);
-        if (progress != BACKEND_RUNNING)
+        if (progress == BACKEND_DONE || progress == BACKEND_FAILED)
             replay->running = NULL;
         if (progress == BACKEND_FAILED)
             return false;
-        if (replay->running && result->cut_reason && now - stopped > ABORT_SECONDS)
-            return FAIL(failure, "%s, and its threads are stuck where they can't be ended", result->cut_reason);
+        result->is_stuck = progress == BACKEND_STUCK || (replay->running && stopped && now - stopped > ABORT_SECONDS);
         if (now - last_news > BUSY_SECONDS)
             clock_sleep(1e-4);
         else
@@ -149,11 +151,20 @@ static bool stores_are_seen(const struct ptx_kernel *kernel) {
 static bool collect(struct replay *replay, const struct kernel_copy *copy, const struct pass_request *request,
                     struct pass_result *result, struct failure *failure) {
     struct pass_state state;
+    if (result->is_stuck) {
+        result->timed_out = true;
+        result->cut_reason = "its threads wait for each other for ever";
+        return true;
+    }
     if (!replay_read(replay, replay->backend->variable(copy->module, INSTRUMENT_STATE), &state, sizeof state, failure))
         return false;
-    if (!state.stop) /* it ended before it heard */
+    if (!state.stop && !request->log) { /* it ended before it heard */
         result->cut_reason = NULL;
-    if (state.stop == PASS_HOST_SILENT)
+        result->timed_out = false;
+    }
+    result->stuck_block = state.stuck_block;
+    result->overwritten = state.overwritten;
+if (state.stop == PASS_HOST_SILENT)
         result->cut_reason = "the device gave up waiting for the host to empty the ring";
     result->others_ran = !request->log || state.others_run;
     result->fault_count = state.fault_count;
@@ -177,11 +188,15 @@ static bool collect(struct replay *replay, const struct kernel_copy *copy, const
         result->coverage = NEW(replay->pool, uint32_t, pass_coverage_words(request));
         return replay_read(replay, state.coverage, result->coverage, pass_coverage_words(request) * 4, failure);
     }
-    return !state.hit_count || read_hits(replay, &state, result, failure);
+    size_t remarks = replay->facts->remarks.count;
+result->assertions = NEW(replay->pool, struct pass_assertion, remarks);
+if (remarks && !replay_read(replay, replay->backend->variable(copy->module, INSTRUMENT_FAILED), result->assertions, remarks * sizeof *result->assertions, failure))
+ return false;
+return !state.hit_count || read_hits(replay, &state, result, failure);
 }
 
 bool replay_run(struct replay *replay, const struct pass_request *request, struct pass_result *result, struct failure *failure) {
-    struct kernel_copy *copy = request->log ? &replay->record_copy : replay->watch_copy;
+    struct kernel_copy *copy = request->log ? replay->record_copy : replay->watch_copy;
     struct pass_state state;
     *result = (struct pass_result){0};
     bool stores = !request->declaring || instrument_stores_while_declaring(replay->pool, replay->facts);
@@ -210,14 +225,15 @@ bool replay_close(struct replay *replay, struct failure *failure) {
     struct failure ignored;
     for (double started = clock_seconds(); replay->running; clock_sleep(1e-4)) {
         ask_to_stop(replay);
-        if (replay->backend->poll(replay->running, &ignored) != BACKEND_RUNNING)
+        enum backend_progress progress = replay->backend->poll(replay->running, &ignored);
+if (progress == BACKEND_DONE || progress == BACKEND_FAILED)
             replay->running = NULL;
         else if (clock_seconds() - started > ABORT_SECONDS) /* what it uses can't be freed */
             return FAIL(failure, "a copy of the kernel is stuck on the device");
     }
     bool undone = replay_undo(replay, failure);
     snapshot_release(&replay->snapshot, replay->backend);
-    unload(replay, &replay->record_copy);
+    
     if (replay->scratch)
         replay->backend->release(replay->scratch);
     if (replay->ring)

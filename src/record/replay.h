@@ -6,11 +6,12 @@
 #include "record/log.h"
 #include "record/snapshot.h"
 
+#include <signal.h>
+
 typedef VECTOR(struct pass_range) range_list;
 
 /* A loaded copy of a kernel. */
-struct kernel_copy {
-    struct backend_module *module;
+struct kernel_copy { struct pool pool; struct backend_module *module;
     struct instrumented code;
     uint64_t key; /* a hash of all that it was made for */
 };
@@ -30,13 +31,12 @@ struct replay {
     const struct ptx_facts *facts;
     struct regions *regions;
     struct replay_limits limits;
-    struct kernel_copy *watch_copy; /* kept from launch to launch, with its parts in `lasting` */
-    struct pool *lasting;
-    /* Set by replay_open. */
+    struct kernel_copy *watch_copy, *record_copy; /* kept from launch to launch */
+const volatile sig_atomic_t *interrupted; /* stops a pass, as a timeout does */
+/* Set by replay_open. */
     bool *is_pointer, *is_borrowed; /* as in struct instrument_request */
     uint64_t *variable_addresses;
     /* Private. */
-    struct kernel_copy record_copy;
     struct backend_module *running;
     struct snapshot snapshot;
     struct pass_range dirty; /* what the last pass may have changed */
@@ -64,10 +64,14 @@ struct pass_result {
     bool too_many_hits;
     struct pass_range stored; /* holds every global store that could be seen */
     const char *cut_reason;   /* why the pass didn't run to its end, or null */
-    bool others_ran;          /* whether a record pass also ran the blocks that it didn't record */
+    bool timed_out; /* or was interrupted. The log then ends at that moment. */
+bool is_stuck; /* no thread can go on or be ended, so the device is of no more use */
+uint64_t stuck_block, overwritten; /* as in struct pass_state; UINT64_MAX for none */
+bool others_ran;          /* whether a record pass also ran the blocks that it didn't record */
     uint64_t fault_count, fault_block, fault_address;
     uint32_t fault_thread, fault_site;
     struct pass_declared *declared;
+struct pass_assertion *assertions; /* for each remark, from a watch pass */
     uint32_t *coverage;
 };
 
@@ -78,6 +82,9 @@ bool replay_undo(struct replay *replay, struct failure *failure);
 bool replay_read(const struct replay *replay, uint64_t address, void *bytes, size_t size, struct failure *failure);
 /* Stops any pass, undoes it, and frees everything. Takes a replay that failed part way. */
 bool replay_close(struct replay *replay, struct failure *failure);
+
+/* Forgets a copy. Its module is unloaded unless the backend is null. */
+void kernel_copy_drop(struct kernel_copy *copy, const struct backend *backend);
 
 /* The eight bytes at an offset among a launch's arguments. */
 uint64_t launch_word(const struct launch *launch, uint64_t offset);

@@ -43,6 +43,16 @@ struct moment decision_that_skipped(const struct history *history, uint32_t site
     return NO_MOMENT;
 }
 
+struct moment decision_that_led_to(const struct history *history, struct moment at) {
+    struct moment latest = NO_MOMENT;
+    EACH(decider, history->facts->blocks.items[history->facts->block_of[at.site]].deciders) {
+        struct moment branch = history_last_visit(history, at, decider->site);
+        if (moment_exists(branch) && history_instruction(history, branch)->guard != NONE && (!moment_exists(latest) || moment_precedes(latest, branch)))
+            latest = branch;
+    }
+    return latest;
+}
+
 static const char *comparison_symbol(const struct ptx_instruction *test) {
     static const struct {
         enum ptx_modifier plain, other;
@@ -77,6 +87,21 @@ struct moment decision_test(const struct history *history, struct moment decisio
         reg = instruction->type == TYPE_PRED && instruction->operands[next].kind == OPERAND_REGISTER ? instruction->operands[next].index : NONE;
     }
     return decision;
+}
+
+static bool reads_memory(const struct history *history, struct moment use, uint32_t reg, int depth) {
+    struct moment at = reg == NONE || depth == DEEPEST_TEST ? NO_MOMENT : history_definition(history, use, reg);
+    if (!moment_exists(at))
+        return false;
+    uint32_t registers[PTX_MOST_REGISTERS];
+    bool found = ptx_is_access(history_instruction(history, at));
+    for (uint32_t i = found ? 0 : ptx_registers(history_instruction(history, at), "s", registers); i-- && !found;)
+        found = reads_memory(history, at, registers[i], depth + 1);
+    return found;
+}
+
+bool decision_reads_memory(const struct history *history, struct moment branch) {
+    return reads_memory(history, branch, history_instruction(history, branch)->guard, 0);
 }
 
 struct annotator {

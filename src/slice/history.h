@@ -50,7 +50,8 @@ struct history {
     uint32_t *epochs, *stopped; /* for each record; the second holds lanes that a fault ended */
     struct stream *streams;
     struct block_history *blocks;
-    struct map by_segment; /* (stream, segment) to one of these lists of records */
+    bool has_releases; /* whether the kernel has a fence, or a store that releases */
+struct map by_segment; /* (stream, segment) to one of these lists of records */
     VECTOR(index_list) record_lists;
 };
 

@@ -18,7 +18,7 @@ const char *objects_argument_name(const struct objects *objects, uint32_t offset
 static void add_object(struct objects *objects, const char *name, enum ptx_space space, uint64_t base, struct object object) {
     struct trace *trace = objects->trace;
     object.tensor = (uint32_t)trace->tensors.count;
-    PUSH(trace->pool, trace->tensors, {.name = name, .role = TENSOR_UNDECLARED, .space = space, .parts = 1, .base = base});
+    PUSH(trace->pool, trace->tensors, {.name = name, .launch = objects->launch->number, .role = TENSOR_UNDECLARED, .space = space, .parts = 1, .base = base, .allocation = NONE, .writer = NONE, .copy_site = NONE});
     PUSH(trace->pool, objects->items, object);
 }
 
@@ -121,6 +121,13 @@ static const index_list *candidates_of(struct objects *objects, uint32_t site) {
                 PUSH(objects->trace->pool, *candidates, i);
     }
     return candidates;
+}
+
+bool objects_may_reach(struct objects *objects, uint32_t site, uint32_t tensor) {
+    EACH(index, *candidates_of(objects, site))
+        if (objects->items.items[*index].tensor == tensor)
+            return true;
+    return false;
 }
 
 /* A variable's address is read from the log. A local one's depends on the calls that led to it. */

@@ -37,7 +37,7 @@ struct replayer {
     struct block_state *blocks;
     struct map flags; /* an address to one of these clocks */
     VECTOR(const struct clock *) released;
-    bool has_releases;
+    
 };
 
 static struct warp_state *warp_of(const struct replayer *replayer, uint32_t stream) {
@@ -107,7 +107,7 @@ static void finish_barrier(struct replayer *replayer, uint32_t slot, uint32_t id
     const struct clock *known = block->is_partial[id] ? NULL : LAST(past->clocks);
     EACH(arrival, block->arrivals[id]) {
         uint32_t stream = history_record(history, arrival->record)->stream;
-        if (block->is_partial[id] || replayer->has_releases)
+        if (block->is_partial[id] || history->has_releases)
             known = known_to(replayer, stream, arrival->lanes, known);
         if (block->is_partial[id])
             known = clock_add(replayer->pool, known, (struct clock_entry){stream, arrival->lanes, arrival->record}, replayer->now);
@@ -229,7 +229,7 @@ static void replay_record(struct replayer *replayer) {
         history->streams[record->stream].ended |= history_executed(history, replayer->now, segment->end - 1);
     else if (ptx_effect(last) == EFFECT_FENCE)
         replayer->blocks[slot].has_fenced = true;
-    else if (replayer->has_releases && ptx_is_strong(last))
+    else if (history->has_releases && ptx_is_strong(last))
         pass_strong_access(replayer, segment->end - 1);
 }
 
@@ -243,7 +243,7 @@ void history_find_order(struct history *history) {
         PUSH(pool, history->blocks[slot].epoch_starts, 0);
     }
     EACH(instruction, history->kernel->code)
-        replayer.has_releases |= ptx_effect(instruction) == EFFECT_FENCE || releases_itself(instruction);
+        history->has_releases |= ptx_effect(instruction) == EFFECT_FENCE || releases_itself(instruction);
     for (; replayer.now < history->log->records.count; replayer.now++)
         replay_record(&replayer);
 }

@@ -22,7 +22,7 @@ struct node *slicer_node(struct slicer *slicer, struct moment moment, uint64_t k
     *is_new = *known == NONE;
     if (*is_new) {
         *known = (uint32_t)slicer->nodes.count;
-        struct event event = {.site = evidence_site(slicer->evidence, moment.site), .tensor = NONE, .origin = NONE,
+        struct event event = {.site = evidence_site(slicer->evidence, moment.site), .tensor = NONE, .origin = NONE, .launch = slicer->history->launch->number, .epoch = slicer->history->epochs[moment.record],
                               .block = history_block(slicer->history, moment), .thread = history_thread(slicer->history, moment)};
         PUSH(slicer->pool, slicer->nodes, {.event = event, .moment = moment});
     }
@@ -152,21 +152,56 @@ static uint32_t *add_events(struct slicer *slicer) {
     return numbers;
 }
 
-void slice_element(struct evidence *evidence, struct element *element) {
-    struct trace *trace = evidence->trace;
-    struct slicer slicer = {.evidence = evidence, .history = evidence->history, .pool = trace->pool, .element = element,
-                            .from_memory = find_registers_from_memory(trace->pool, evidence->history->facts)};
+static struct slicer start_slicer(struct evidence *evidence, struct element *element) {
+    struct pool *pool = evidence->trace->pool;
+    struct slicer slicer = {.evidence = evidence, .history = evidence->history, .pool = pool, .element = element,
+        .from_memory = find_registers_from_memory(pool, evidence->history->facts)};
     slicer_link(&slicer, NONE, EDGE_END); /* so that no node's edges start at 0 */
     for (uint32_t site = 0; site < evidence->history->kernel->code.count; site++)
         if (ptx_writes_unseen(&evidence->history->kernel->code.items[site]))
-            PUSH(trace->pool, slicer.unseen_writers, site);
-    uint32_t root = slicer_final_value(&slicer);
-    open_nodes(&slicer);
+            PUSH(pool, slicer.unseen_writers, site);
+    return slicer;
+}
+
+static void finish_slice(struct slicer *slicer, uint32_t root) {
+    struct trace *trace = slicer->evidence->trace;
+    struct element *element = slicer->element;
+    open_nodes(slicer);
     element->first_event = (uint32_t)trace->events.count;
-    const uint32_t *numbers = add_events(&slicer);
+    const uint32_t *numbers = add_events(slicer);
     element->end_event = (uint32_t)trace->events.count;
     element->root = root == NONE ? NONE : numbers[root];
     if (root != NONE && trace_event(trace, element->root)->type)
         element->bits = trace_event(trace, element->root)->bits;
     element_find_origins(trace, element);
+}
+
+void slice_element(struct evidence *evidence, struct element *element) {
+    struct slicer slicer = start_slicer(evidence, element);
+    finish_slice(&slicer, slicer_final_value(&slicer));
+}
+
+void slice_assertion(struct evidence *evidence, struct element *element, const struct ptx_remark *assertion, struct moment failure) {
+    struct slicer slicer = start_slicer(evidence, element);
+    const struct history *history = evidence->history;
+    struct moment branch = decision_that_led_to(history, failure);
+    VECTOR(struct edge) edges = {0};
+    if (moment_exists(branch)) {
+        struct ptx_operand guard = {.kind = OPERAND_REGISTER, .index = history_instruction(history, branch)->guard};
+        PUSH(slicer.pool, edges, {slicer_value(&slicer, (struct value){branch, &guard, TYPE_PRED, {0, 1, TYPE_PRED}}), EDGE_CONDITION});
+    }
+    EACH(operand, assertion->operands) {
+        struct moment move = history_last_execution(history, failure, operand->site);
+        if (moment_exists(move))
+            PUSH(slicer.pool, edges, {slicer_value(&slicer, (struct value){move, &history_instruction(history, move)->operands[1], operand->type,
+                {0, type_size(operand->type), operand->type}}), EDGE_OPERAND});
+    }
+    bool is_new;
+    struct node *root = slicer_node(&slicer, failure, UINT64_MAX - 1, &is_new);
+    root->event.kind = EVENT_ASSERTION;
+    root->event.first_edge = (uint32_t)slicer.edges.count;
+    root->event.edge_count = (uint32_t)edges.count;
+    EACH(edge, edges)
+        slicer_link(&slicer, edge->source, edge->role);
+    finish_slice(&slicer, slicer_index(&slicer, root));
 }

@@ -33,6 +33,9 @@ uint32_t evidence_site(struct evidence *evidence, uint32_t site);
  * pass left there. */
 void slice_element(struct evidence *evidence, struct element *element);
 
+/* The same for the condition and operands of an assertion that failed. */
+void slice_assertion(struct evidence *evidence, struct element *element, const struct ptx_remark *assertion, struct moment failure);
+
 /* formula.c: how an access's address was computed, in the user's terms and this run's values. */
 struct formula {
     const char *text;
@@ -45,6 +48,10 @@ struct formula formula_of_access(struct evidence *evidence, struct moment access
 /* decisions.c */
 /* The branch by which a thread, between a record and a moment, kept away from a site. */
 struct moment decision_that_skipped(const struct history *history, uint32_t site, uint32_t since, struct moment before);
+/* The last branch that let a thread come to a moment. */
+struct moment decision_that_led_to(const struct history *history, struct moment at);
+/* Whether a branch depends on a value that its thread loaded from shared or global memory. */
+bool decision_reads_memory(const struct history *history, struct moment branch);
 /* The comparison behind a branch or selection, and its text: "64 < 64 is false". */
 struct moment decision_test(const struct history *history, struct moment decision, const char **text);
 /* Adds the formulas and decisions that `diff` will need for an element. */

@@ -32,6 +32,7 @@ struct cell_store {
 
 void stores_index(const struct history *history, struct stores *stores) {
     VECTOR(struct cell_store) found = {0};
+uint64_t lowest = UINT64_MAX, highest = 0;
     *stores = (struct stores){.history = history, .smallest = 8};
     cells_start(&stores->cells, history, WORD_SHIFT);
     for (uint32_t record = 0; record < history->log->records.count; record++) {
@@ -44,12 +45,15 @@ void stores_index(const struct history *history, struct stores *stores) {
             EACH_LANE(lane, history_executed(history, record, *site)) {
                 struct moment moment = {record, *site, lane};
                 struct access access = history_access(history, moment);
-                for (unsigned done = 0; done < size; done += 4, access.address += 4)
+                if (access.space == SPACE_GLOBAL) { lowest = MIN(lowest, access.address); highest = MAX(highest, access.address + size); }
+for (unsigned done = 0; done < size; done += 4, access.address += 4)
                     PUSH(history->pool, found, {cells_find(&stores->cells, history, moment, access, true), moment});
             }
         }
     }
-    stores->starts = NEW(history->pool, uint32_t, (size_t)stores->cells.count + 2);
+    stores->global_start = lowest & ~31ULL;
+stores->global_span = highest ? highest - stores->global_start : 0;
+stores->starts = NEW(history->pool, uint32_t, (size_t)stores->cells.count + 2);
     stores->moments = NEW(history->pool, struct moment, found.count);
     EACH(store, found)
         stores->starts[store->cell + 2]++;

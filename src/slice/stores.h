@@ -23,7 +23,8 @@ struct stores {
     struct cells cells;
     uint32_t *starts;        /* for each cell: where its stores begin */
     struct moment *moments;  /* in the log's order within a cell */
-    unsigned smallest;       /* the size of the narrowest value that is stored */
+    uint64_t global_start, global_span; /* holds every global store, and any access that meets one */
+unsigned smallest;       /* the size of the narrowest value that is stored */
 };
 
 void stores_index(const struct history *history, struct stores *stores);

@@ -1,0 +1,97 @@
+# make            builds build/bin/tigertail and its libraries
+# make demo       traces a faulty kernel and prints the answer
+# make test       runs the Check suites on the CPU backend; make test-gpu runs them on a GPU
+# make lint       runs the formatter's check and the linters
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes $(WERROR)
+
+.PHONY: all demo test test-gpu clean
+.DELETE_ON_ERROR:
+all:
+
+ifneq ($(MAKECMDGOALS),clean)
+include $(BUILD)/config.mk
+endif
+
+$(BUILD)/config.mk: scripts/setup
+	@mkdir -p $(@D)
+	CC='$(CC)' scripts/setup > $@
+
+LIB := $(BUILD)/lib/tigertail
+INCLUDES = -Isrc -Itrace -I$(BUILD)/generated -D_GNU_SOURCE $(DEPS_CFLAGS) \
+    -isystem $(CUDA_INCLUDE) -isystem $(CUPTI_HOME)/include
+COMPILE = $(CC) -std=c11 $(INCLUDES) $(WARNINGS) $(CFLAGS) -fPIC -fvisibility=hidden -pthread \
+    -ffp-contract=off -MMD -MP -Wa,-I$(BUILD)/generated -Wa,-Itrace -Wa,-Isrc
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) $(DEPS_LDFLAGS) -pthread -Wl,--as-needed
+LIBS := -lsqlite3 -lzstd -llz4 -l:libstdc++.so.6 -lm -ldl
+
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(1:%=%/*.c)))
+STAGES := base ptx instrument executor record model request slice check store session \
+    diagnose explain
+CORE := $(BUILD)/objects/core.a
+PRODUCT := $(BUILD)/bin/tigertail $(LIB)/libtigertail-gpu.so $(LIB)/cpu/libcudart.so.13 \
+    $(LIB)/cpu/libcudart.so.12 $(BUILD)/include/tigertail.h
+
+all: $(PRODUCT)
+
+$(BUILD)/objects/%.o: %.c $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+$(BUILD)/objects/src/executor/lanes.o: COMPILE += -O3
+$(BUILD)/objects/src/instrument/instrument.o: $(BUILD)/generated/ring.ptx
+$(BUILD)/objects/src/store/write.o: trace/schema.sql
+$(BUILD)/objects/src/cpu/refusals.o: $(BUILD)/generated/runtime_calls.def
+$(BUILD)/objects/src/cli/toolkit.o $(BUILD)/objects/src/gpu/driver.o: $(BUILD)/generated/built_with.h
+
+$(BUILD)/generated/ring.ptx: trace/ring.cu trace/ring.h $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	$(NVCC) -ptx -rdc=true $< -o $@
+
+# Every call of the CUDA runtime, so that the CPU backend can refuse by name those that it lacks.
+$(BUILD)/generated/runtime_calls.def: $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	cat $(CUDA_INCLUDE)/cuda_runtime_api.h | sed -n 's/^extern.*CUDARTAPI \(cuda[A-Za-z0-9_]*\) *(.*/CALL(\1)/p' | sort -u > $@
+
+$(BUILD)/generated/built_with.h: $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	printf '#define BUILT_WITH_%s "%s"\n' NVCC "$$(realpath $(NVCC))" CUPTI "$$(realpath $(CUPTI_HOME))" > $@
+
+$(CORE): $(call objects,$(STAGES:%=src/%))
+	rm -f $@ && $(AR) rcs $@ $^
+
+# Libraries that were fetched travel with the build.
+$(LIB)/.bundled: $(BUILD)/config.mk
+	@mkdir -p $(@D)
+	for folder in $(DEPS_FOLDERS); do for name in sqlite3 zstd lz4 dw elf; do \
+	    for file in $$folder/lib$$name.so.?; do [ ! -e $$file ] || cp -L $$file $(@D); done; done; done
+	touch $@
+
+$(BUILD)/bin/tigertail: $(call objects,src/cli) $(CORE) | $(LIB)/.bundled
+	@mkdir -p $(@D)
+	$(LINK) $^ -ldw $(LIBS) -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/tigertail' -o $@
+
+$(LIB)/libtigertail-gpu.so: $(call objects,src/gpu) $(CORE) | $(LIB)/.bundled
+	$(LINK) -shared -Wl,-z,defs,-z,nodelete $^ $(LIBS) -Wl,-rpath,'$$ORIGIN' -o $@
+
+$(LIB)/cpu/libcudart.so.%: $(call objects,src/cpu) $(CORE) | $(LIB)/.bundled
+	@mkdir -p $(@D)
+	echo '$(@F) { global: cuda*; __cuda*; };' > $(BUILD)/generated/$(@F).map
+	$(LINK) -shared -Wl,-z,defs,-z,nodelete,-Bsymbolic,-soname,$(@F) \
+	    -Wl,--version-script,$(BUILD)/generated/$(@F).map $^ $(LIBS) -Wl,-rpath,'$$ORIGIN/..' -o $@
+.SECONDARY: $(call objects,src/cpu)
+
+$(BUILD)/include/tigertail.h: trace/tigertail.h
+	@mkdir -p $(@D)
+	cp $< $@
+
+demo: all
+	$(BUILD)/bin/tigertail run --trace-elem 255,64 -f -o $(BUILD)/demo.db samples/wrong_tile_column.cu
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)

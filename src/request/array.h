@@ -1,0 +1,30 @@
+/* A dense array of numbers on the host: an output, an input, or a reference to compare with. */
+#ifndef REQUEST_ARRAY_H
+#define REQUEST_ARRAY_H
+
+#include "model/tensor.h"
+
+struct array {
+    enum type type;
+    uint32_t rank; /* the parts of a vector or complex number are one more extent */
+    int64_t extents[MOST_RANK + 1];
+    uint64_t count;
+    const uint8_t *bytes; /* row-major, in the host's byte order */
+};
+
+static inline double array_value(const struct array *array, uint64_t index) {
+    uint64_t bits = 0;
+    if (array->type == TYPE_F32) {
+        memcpy(&bits, array->bytes + 4 * index, 4);
+        return (double)float_from_bits(bits);
+    }
+    memcpy(&bits, array->bytes + index * type_size(array->type), type_size(array->type));
+    return number_value(array->type, bits);
+}
+
+/* npy.c: NumPy's format, versions 1 to 3. The bytes must have a NUL after them. The failure's
+ * message follows the file's name. */
+bool npy_is(const char *bytes, size_t size);
+bool npy_parse(struct pool *pool, const char *bytes, size_t size, struct array *array, struct failure *failure);
+
+#endif

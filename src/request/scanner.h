@@ -1,0 +1,20 @@
+/* Reads the small languages of the command line. Spaces between tokens are skipped. */
+#ifndef REQUEST_SCANNER_H
+#define REQUEST_SCANNER_H
+
+#include "base/text.h"
+
+struct scanner {
+    struct pool *pool;
+    const char *at;
+};
+
+/* Each of these moves on only if it finds what it looks for. */
+bool scan_accept(struct scanner *scanner, const char *token);
+bool scan_integer(struct scanner *scanner, int64_t *value);
+bool scan_real(struct scanner *scanner, double *value);
+/* A C identifier, or null. */
+const char *scan_name(struct scanner *scanner);
+bool scan_end(struct scanner *scanner);
+
+#endif
