@@ -45,7 +45,8 @@ CREATE TABLE tt_tensors (
     shape TEXT
 );
 -- With --save-output: an output's elements, in row-major order, compressed with zstd.
-CREATE TABLE tt_outputs (id INTEGER PRIMARY KEY, tensor INTEGER, data BLOB);
+-- A map has a byte for each value instead: 0 if it wasn't compared, 1 for a match, 2 for a mismatch.
+CREATE TABLE tt_outputs (id INTEGER PRIMARY KEY, tensor INTEGER, data BLOB, is_map INTEGER);
 
 -- A traced value. Its slice is the events from `first_event` up to `end_event`.
 CREATE TABLE tt_elements (

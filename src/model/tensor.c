@@ -65,6 +65,12 @@ uint64_t tensor_count(const struct tensor *tensor) {
     return count;
 }
 
+uint64_t tensor_row_values(const struct tensor *tensor) {
+struct tensor row = *tensor;
+row.extents[0] = 1;
+return MAX(tensor_count(&row) * tensor->parts, 1);
+}
+
 struct position tensor_nth(const struct tensor *tensor, uint64_t n) {
     struct position position = {.rank = tensor->rank, .is_inside = true};
     for (uint32_t axis = tensor->rank; axis--;) {

@@ -47,6 +47,8 @@ int64_t tensor_offset(const struct tensor *tensor, const struct position *positi
 /* The byte offsets between which its elements lie. Its extents must all be known. */
 void tensor_span(const struct tensor *tensor, int64_t *start, int64_t *end);
 uint64_t tensor_count(const struct tensor *tensor);
+/* How many values share one first coordinate; at least 1. */
+uint64_t tensor_row_values(const struct tensor *tensor);
 /* The nth element, in row-major order. */
 struct position tensor_nth(const struct tensor *tensor, uint64_t n);
 

@@ -163,7 +163,9 @@ void element_find_origins(struct trace *trace, const struct element *element) {
 }
 
 struct finding *trace_add_finding(struct trace *trace, struct finding finding) {
-    PUSH(trace->pool, trace->findings, finding);
+    for (uint32_t i = finding.place_count; i < MOST_PLACES; i++)
+finding.places[i].site = NONE;
+PUSH(trace->pool, trace->findings, finding);
     return &LAST(trace->findings);
 }
 

@@ -102,8 +102,9 @@ struct remark {
 /* Where some lanes of a warp were when a launch was stopped. */
 struct stuck_warp { uint32_t launch, site, warp, lanes; uint64_t block; const char *state, *waits_for; };
 
-/* An output's elements, in row-major order. */
-struct saved_output { uint32_t tensor; const uint8_t *bytes; uint64_t size; };
+/* An output's values in row-major order; or a map, with a byte of these for each value. */
+enum { MAP_NOT_COMPARED, MAP_MATCH, MAP_MISMATCH };
+struct saved_output { uint32_t tensor; const uint8_t *bytes; uint64_t size; bool is_map; };
 
 enum { MOST_PLACES = 3 };
 struct place {

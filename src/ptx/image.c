@@ -144,3 +144,20 @@ bool image_extract_ptx(struct pool *pool, struct image image, unsigned architect
                                                  : ptx_in_cubin(pool, image);
     return true;
 }
+
+/* An entry's header ends with the options for ptxas. */
+bool image_is_optimised(struct image image) {
+    struct fatbin_header header;
+    struct fatbin_entry entry;
+    if (!read_at(image, 0, &header, sizeof header) || header.magic != FATBIN_MAGIC)
+        return true;
+    struct image entries = slice(image, header.header_size, header.size);
+    for (uint64_t at = 0; read_at(entries, at, &entry, sizeof entry) && entry.header_size >= sizeof entry && entry.payload_size < entries.size; at += entry.header_size + entry.payload_size) {
+        struct image options = slice(entries, at, entry.header_size);
+        static const char *const signs[] = {"-O0", "-O 0", "-Ofc max", "-Ofc=max", "--Ofast-compile=max", "--Ofast-compile max", "--opt-level 0", "--opt-level=0", "fmad false", "fmad=false"};
+        for (size_t i = 0; options.bytes && i < COUNT_OF(signs); i++)
+            if (memmem(options.bytes, options.size, signs[i], strlen(signs[i])))
+                return false;
+    }
+    return true;
+}

@@ -17,6 +17,9 @@ struct image image_at(const void *address);
 bool image_extract_ptx(struct pool *pool, struct image image, unsigned architecture,
                        const char **text, struct failure *failure);
 
+/* Whether ptxas optimises the image, and so fuses products into sums. */
+bool image_is_optimised(struct image image);
+
 /* A section of a 64-bit ELF file; its bytes are null if there is none. */
 struct image image_elf_section(struct image file, const char *name);
 

@@ -20,7 +20,7 @@ static bool take_rows(const uint64_t *header, uint32_t tag, const struct log_rec
     return true;
 }
 
-bool ring_drain(struct pool *pool, struct ring *ring, struct log *log, size_t *taken, struct failure *failure) {
+bool ring_drain( struct ring *ring, struct log *log, size_t *taken, struct failure *failure) {
     for (*taken = 0; *taken < BATCH; ++*taken) {
         const uint64_t *header = ring->rows + (ring->consumed & (ring->row_count - 1)) * RING_ROW_WORDS;
         uint32_t tag = (uint32_t)ring->consumed + 1, stream;
@@ -35,11 +35,11 @@ bool ring_drain(struct pool *pool, struct ring *ring, struct log *log, size_t *t
         record.rows = (stream - 1) % 2 ? segment->focus_rows : segment->rows;
         record.lane_count = (uint8_t)__builtin_popcount(record.lanes);
         size_t words = (size_t)(record.rows - 1) * record.lane_count;
-        RESERVE(pool, log->words, log->words.count + words + 1);
+        RESERVE(log->pool, log->words, log->words.count + words + 1);
         if (!take_rows(header, tag, &record, log->words.items + record.data))
             break;
         log->words.count += words;
-        PUSH(pool, log->records, record);
+        PUSH(log->pool, log->records, record);
         ring->consumed += record.rows;
         __atomic_store_n(&ring->control->consumed, ring->consumed, __ATOMIC_RELEASE);
     }

@@ -14,7 +14,8 @@ struct log_record {
 };
 
 struct log {
-    const struct plan *plan;
+    struct pool *pool;
+const struct plan *plan;
     VECTOR(struct pass_block) blocks;
     VECTOR(struct log_record) records;
     VECTOR(uint32_t) words;
@@ -34,6 +35,6 @@ struct ring {
 };
 
 /* Moves complete records into the log, oldest first, and frees their room. `*taken` counts them. */
-bool ring_drain(struct pool *pool, struct ring *ring, struct log *log, size_t *taken, struct failure *failure);
+bool ring_drain( struct ring *ring, struct log *log, size_t *taken, struct failure *failure);
 
 #endif

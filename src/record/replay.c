@@ -91,7 +91,7 @@ static bool attend(struct replay *replay, struct log *log, struct pass_result *r
     for (;;) {
         size_t taken = 0;
         bool had_ended = !replay->running || result->is_stuck;
-        if (log && !stopped && !ring_drain(replay->pool, &ring, log, &taken, failure))
+        if (log && !stopped && !ring_drain( &ring, log, &taken, failure))
             return false;
         double now = clock_seconds();
         if (!stopped && !had_ended && (result->cut_reason = limit_reached(replay, log, now - started, &result->timed_out))) {

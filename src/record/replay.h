@@ -32,7 +32,7 @@ struct replay {
     struct regions *regions;
     struct replay_limits limits;
     struct kernel_copy *watch_copy, *record_copy; /* kept from launch to launch */
-const volatile sig_atomic_t *interrupted; /* stops a pass, as a timeout does */
+volatile sig_atomic_t *interrupted; /* stops a pass, as a timeout does */
 /* Set by replay_open. */
     bool *is_pointer, *is_borrowed; /* as in struct instrument_request */
     uint64_t *variable_addresses;

@@ -123,19 +123,21 @@ static bool read_edges(struct reader *reader) {
 
 static bool read_outputs(struct reader *reader) {
     struct trace *trace = reader->trace;
-    for (bool more = first_row(reader, "SELECT tensor, data FROM tt_outputs ORDER BY id"); more; more = next_row(reader)) {
+    for (bool more = first_row(reader, "SELECT tensor, data, is_map FROM tt_outputs ORDER BY id"); more; more = next_row(reader)) {
         uint64_t index = (uint64_t)integer_at(reader, 0);
         const void *packed = sqlite3_column_blob(reader->statement, 1);
         size_t packed_size = (size_t)sqlite3_column_bytes(reader->statement, 1);
         if (index >= trace->tensors.count || !trace->tensors.items[index].rank)
             return false;
-        uint64_t size = tensor_count(&trace->tensors.items[index]) * (uint64_t)tensor_element_size(&trace->tensors.items[index]);
-        if (size > LARGEST_OUTPUT || ZSTD_getFrameContentSize(packed, packed_size) != size)
-            return false;
-        uint8_t *bytes = pool_allocate(trace->pool, size, 1);
+        const struct tensor *tensor = &trace->tensors.items[index];
+bool is_map = integer_at(reader, 2);
+uint64_t size = ZSTD_getFrameContentSize(packed, packed_size), each = is_map ? 1 : type_size(tensor->type);
+if (size > LARGEST_OUTPUT || (tensor->extents[0] == EXTENT_ANY ? size % (tensor_row_values(tensor) * each) != 0 : size != tensor_count(tensor) * tensor->parts * each))
+return false;
+uint8_t *bytes = pool_allocate(trace->pool, size, 1);
         if (ZSTD_decompress(bytes, size, packed, packed_size) != size)
             return false;
-        PUSH(trace->pool, trace->outputs, {(uint32_t)index, bytes, size});
+        PUSH(trace->pool, trace->outputs, {(uint32_t)index, bytes, size, is_map});
     }
     return reader->status == SQLITE_DONE;
 }

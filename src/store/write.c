@@ -117,7 +117,7 @@ static bool write_output(struct writer *writer, const struct saved_output *outpu
     size_t size = ZSTD_compress(packed, room, output->bytes, output->size, 1);
     if (ZSTD_isError(size))
         failure_out_of_memory();
-    return prepare(writer, "tt_outputs", "tensor, data") && !sqlite3_bind_int64(writer->statement, 1, output->tensor) &&
+    return prepare(writer, "tt_outputs", "tensor, data, is_map") && !sqlite3_bind_int(writer->statement, 3, output->is_map) && !sqlite3_bind_int64(writer->statement, 1, output->tensor) &&
            !sqlite3_bind_blob64(writer->statement, 2, packed, size, SQLITE_STATIC) && insert(writer);
 }
 

@@ -1,0 +1,308 @@
+/* The passes over one launch: watch, record, slice and check, and again while the slice widens. */
+#include "session/examination.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_ROUNDS = 8, MOST_RETRIES = 3, FEW_BLOCKS = 1024, HANG_LOG_BYTES = 32 << 20 };
+#define HANG_SECONDS 2.0 /* for which a stuck block is recorded */
+
+struct round {
+    struct examination *examination;
+    range_list watched;
+    VECTOR(struct pass_block) blocks;
+    struct map block_indices;
+    bool *targets;
+    uint64_t most_blocks;
+    const char *gap; /* why some writer is not in the log */
+    struct plan plan;
+    struct log log;
+    struct pass_result record;
+    struct history history;
+    struct evidence evidence;
+    struct inquiry inquiry;
+};
+
+void examination_announce(struct examination *examination, const char *activity) {
+    struct journal_header *header = examination->journal->header;
+    snprintf(header->activity, sizeof header->activity, "launch %u: %s", examination->replay.launch->number, activity);
+}
+
+/* A launch that has hung once is not waited for again. */
+bool examination_watch(struct examination *examination, struct pass_request request, struct pass_result *result, struct failure *failure) {
+    if (examination->is_hung) {
+        *result = examination->watch;
+        return true;
+    }
+    examination_announce(examination, "watching the kernel");
+    if (!replay_run(&examination->replay, &request, result, failure))
+        return false;
+    if ((examination->is_hung = result->timed_out))
+        examination->watch = *result;
+    return !result->is_stuck || FAIL(failure, "its threads wait for each other for ever");
+}
+
+static int compare_starts(const void *a, const void *b) {
+    return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void merge_ranges(range_list *ranges) {
+    size_t kept = 0;
+    SORT(*ranges, compare_starts);
+    EACH(range, *ranges) {
+        if (kept && range->start <= ranges->items[kept - 1].end)
+            ranges->items[kept - 1].end = MAX(ranges->items[kept - 1].end, range->end);
+        else
+            ranges->items[kept++] = *range;
+    }
+    ranges->count = kept;
+}
+
+/* Says whether the next log will hold more than the last. */
+static bool add_block(struct round *round, uint64_t block, uint64_t focus) {
+    struct pool *pool = &round->examination->pool;
+    uint32_t *index = map_slot(pool, &round->block_indices, block, 0);
+    bool is_new = *index == NONE;
+    if (is_new && focus && round->blocks.count >= round->most_blocks) {
+        round->gap = pool_format(pool, "it has writers in more than %" PRIu64 " blocks, a limit that grows with --max-events", round->most_blocks);
+        return false;
+    }
+    if (is_new) {
+        *index = (uint32_t)round->blocks.count;
+        PUSH(pool, round->blocks, {block, 0});
+    }
+    is_new |= (focus & ~round->blocks.items[*index].focus) != 0;
+    round->blocks.items[*index].focus |= focus;
+    return is_new;
+}
+
+static bool add_writers(struct round *round, const struct pass_result *result) {
+    bool is_news = false;
+    EACH(hit, result->hits) {
+        is_news |= add_block(round, hit->block, 1ULL << hit->warp) | !round->targets[hit->site];
+        round->targets[hit->site] = true;
+    }
+    if (result->too_many_hits)
+        round->gap = pool_format(&round->examination->pool, "it has over %d writers", PASS_HIT_SLOTS / 2);
+    return is_news;
+}
+
+static void add_troubled_blocks(struct round *round) {
+    const struct examination *examination = round->examination;
+    const struct pass_result *watch = &examination->watch;
+    if (examination->has_block)
+        add_block(round, examination->block, 0);
+    if (watch->fault_count)
+        add_block(round, watch->fault_block, 0);
+    if (watch->timed_out && watch->stuck_block != UINT64_MAX)
+        add_block(round, watch->stuck_block, 0);
+    for (size_t i = 0; watch->assertions && i < examination->kernel->facts->remarks.count; i++)
+        if (watch->assertions[i].count)
+            add_block(round, watch->assertions[i].first_block, 0);
+}
+
+static uint64_t address_of(const struct trace *trace, const struct element *element) {
+    return trace->tensors.items[element->tensor].base + (uint64_t)element->offset;
+}
+
+range_list examination_addresses(struct examination *examination) {
+range_list ranges = {0};
+EACH(element, examination->plan.elements) {
+uint64_t address = address_of(&examination->plan, element);
+PUSH(&examination->pool, ranges, {address, address + type_size(examination->plan.tensors.items[element->tensor].type)});
+}
+merge_ranges(&ranges);
+return ranges;
+}
+
+static bool record_once(struct round *round, struct failure *failure) {
+    struct examination *examination = round->examination;
+    struct pool *pool = &examination->log_pool;
+    pool_release(pool);
+    plan_build(pool, examination->kernel->facts, round->targets, &round->plan);
+    round->log = (struct log){.pool = pool, .plan = &round->plan};
+    EACH(block, round->blocks) PUSH(pool, round->log.blocks, *block);
+    SORT(round->log.blocks, compare_starts);
+    examination_announce(examination, "recording");
+    return replay_run(&examination->replay, &(struct pass_request){.watched = round->watched, .log = &round->log}, &round->record, failure);
+}
+
+/* Under a scheduler of tiles, the slowed block takes other work, and the writer moves. */
+static bool record(struct round *round, struct failure *failure) {
+    struct examination *examination = round->examination;
+    uint64_t grid = launch_volume(examination->replay.launch->shape.grid);
+    if (examination->is_hung) {
+        *examination->replay.interrupted = 0;
+        examination->replay.limits.timeout = MIN(examination->replay.limits.timeout, HANG_SECONDS);
+        examination->replay.limits.log_bytes = HANG_LOG_BYTES;
+    }
+    for (int retries = 0;; retries++) {
+        if (!record_once(round, failure))
+            return false;
+        if (round->record.cut_reason || !add_writers(round, &round->record))
+            break;
+        if (retries == MOST_RETRIES) {
+            round->gap = "another block wrote it in each replay, as under a scheduler that hands out tiles";
+            break;
+        }
+        for (uint64_t block = 0; retries && grid <= FEW_BLOCKS && block < grid; block++)
+            add_block(round, block, UINT32_MAX);
+    }
+    examination->is_hung |= round->record.is_stuck;
+    EACH(element, examination->plan.elements)
+        if (!round->record.is_stuck && !replay_read(&examination->replay, address_of(&examination->plan, element), &element->bits, type_size(examination->plan.tensors.items[element->tensor].type), failure))
+            return false;
+    examination_announce(examination, "ordering the log");
+    history_build(&examination->log_pool, &round->log, examination->replay.launch, &round->history);
+    stores_index(&round->history, &round->evidence.stores);
+    return round->record.is_stuck || replay_undo(&examination->replay, failure);
+}
+
+static uint32_t host_site(struct trace *trace, const struct call_site *call) {
+    return call ? trace_host_site(trace, call->frames) : NONE;
+}
+
+/* Each round's trace starts as a copy of the plan. */
+static void start_trace(struct round *round) {
+    struct examination *examination = round->examination;
+    struct trace *trace = &examination->trace;
+    const struct trace *plan = &examination->plan;
+    struct pool *pool = &examination->slice_pool;
+    pool_release(pool);
+    *trace = (struct trace){.pool = pool};
+    EACH(note, plan->notes) PUSH(pool, trace->notes, *note);
+    EACH(file, plan->files) PUSH(pool, trace->files, *file);
+    EACH(launch, plan->launches) PUSH(pool, trace->launches, *launch);
+    EACH(argument, plan->arguments) PUSH(pool, trace->arguments, *argument);
+    EACH(tensor, plan->tensors) PUSH(pool, trace->tensors, *tensor);
+    EACH(element, plan->elements) PUSH(pool, trace->elements, *element);
+    EACH(output, plan->outputs) PUSH(pool, trace->outputs, *output);
+    trace->launches.items[0].site = host_site(trace, examination->call);
+
+    const struct ptx_facts *facts = examination->kernel->facts;
+    round->evidence = (struct evidence){
+        .trace = trace, .history = &round->history, .stores = round->evidence.stores,
+        .objects = {.trace = trace, .facts = facts, .launch = examination->replay.launch, .regions = examination->replay.regions},
+        .sites = pool_indices(pool, facts->kernel->code.count), .watched = round->watched, .stored = examination->watch.stored, .replay = &examination->replay};
+    objects_start(&round->evidence.objects, examination->origins.items);
+}
+
+static void slice_elements(struct round *round) {
+    struct examination *examination = round->examination;
+    struct trace *trace = &examination->trace;
+    const char *gap = examination->is_hung ? "the kernel did not finish" : round->record.cut_reason ? round->record.cut_reason : round->gap;
+    examination_announce(examination, "slicing");
+    start_trace(round);
+    EACH(element, trace->elements) {
+        round->evidence.max_events = (uint64_t)MAX(examination->options->max_events - (int64_t)trace->events.count, 1);
+        slice_element(&round->evidence, element);
+        if (element - trace->elements.items < MOST_ELEMENTS)
+            slice_annotate(&round->evidence, element);
+        element->gap = gap ? gap : element->gap;
+        if (element->root == NONE && !element->gap && examination->watch.fault_count)
+            element->gap = "no thread wrote it before the kernel crashed";
+        for (uint32_t site = 0; element->root == NONE && !element->gap && site < round->history.kernel->code.count; site++)
+            if (ptx_writes_unseen(&round->history.kernel->code.items[site]))
+                element->gap = pool_format(trace->pool, "%s: tigertail can't follow a value through %s", trace_site_text(trace, evidence_site(&round->evidence, site)), round->history.kernel->code.items[site].mnemonic);
+    }
+    round->evidence.max_events = (uint64_t)examination->options->max_events;
+}
+
+static void check(struct round *round) {
+    examination_announce(round->examination, "checking races and bounds");
+    round->inquiry.evidence = &round->evidence;
+    round->inquiry.watch = &round->examination->watch;
+    round->inquiry.record = &round->record;
+    round->inquiry.call_site = round->examination->trace.launches.items[0].site;
+    round->inquiry.host_site = host_site;
+    check_launch(&round->inquiry);
+}
+
+/* Probes the first element that nothing wrote. Says whether another block is to be recorded. */
+static bool probe_absences(struct round *round, bool *is_news, struct failure *failure) {
+    struct examination *examination = round->examination;
+    for (uint32_t i = 0; !examination->may_be_unwritten && i < examination->plan.elements.count; i++) {
+        const struct element *element = &examination->trace.elements.items[i];
+        struct absence absence = {.element = i};
+        uint64_t nearest = 0;
+        if (element->root != NONE || element->gap || round->inquiry.absences.count)
+            continue;
+        if (!absence_probe(examination, &absence, &nearest, failure) || !replay_undo(&examination->replay, failure))
+            return false;
+        PUSH(&examination->pool, round->inquiry.absences, absence);
+        *is_news |= add_block(round, nearest, 0);
+        if (nearest + 1 < launch_volume(examination->replay.launch->shape.grid))
+            *is_news |= add_block(round, nearest + 1, 0);
+    }
+    return true;
+}
+
+static void note_origin(struct trace *trace, struct tensor *tensor, const struct regions *regions) {
+    const struct region *region = tensor->space == SPACE_GLOBAL ? regions_find(regions, tensor->base) : NULL;
+    if (!region)
+        return;
+    tensor->allocation = region->number;
+    tensor->allocation_offset = (int64_t)(tensor->base - region->start);
+    tensor->writer = region->writer;
+    for (const struct region_write *write = region->writes; write < region->writes + region->write_count; write++)
+        if (write->start <= tensor->base && tensor->base < write->end)
+            tensor->copy_site = host_site(trace, write->call);
+}
+
+static void finish_trace(struct round *round) {
+    struct trace *trace = &round->examination->trace;
+    const struct ptx_kernel *kernel = round->history.kernel;
+    const struct inquiry *inquiry = &round->inquiry;
+    struct map lines = {0};
+    EACH(tensor, trace->tensors) note_origin(trace, tensor, round->examination->replay.regions);
+    for (uint32_t site = 0; site < kernel->code.count; site++) {
+        const struct ptx_place *place = &kernel->code.items[site].place;
+        uint32_t *known = map_slot(trace->pool, &lines, place->file, place->line);
+        if (place->line && *known == NONE)
+            PUSH(trace->pool, trace->kernel_lines, *known = evidence_site(&round->evidence, site));
+    }
+    trace_read_sources(trace);
+    const struct launch_shape *shape = &round->history.launch->shape;
+    const char *blocks = round->log.blocks.count == 1 ? pool_format(trace->pool, "block %s", trace_point_text(trace->pool, shape->grid, round->log.blocks.items[0].block))
+                                                      : pool_format(trace->pool, "%zu blocks", round->log.blocks.count);
+    trace_set_note(trace, "checked", pool_format(trace->pool, "%s%" PRIu64 " accesses of %s, of %" PRIu64 " block%s in launch %u%s%s",
+        inquiry->unchecked ? "the first " : "", inquiry->checked, blocks, launch_volume(shape->grid), text_plural(launch_volume(shape->grid)), round->history.launch->number,
+        round->record.cut_reason ? ", until " : "", round->record.cut_reason ? round->record.cut_reason : ""));
+}
+
+bool examination_run(struct examination *examination, struct failure *failure) {
+    struct pool *pool = &examination->pool;
+    struct round *round = NEW(pool, struct round, 1);
+    round->examination = examination;
+    round->targets = NEW(pool, bool, examination->kernel->facts->kernel->code.count);
+    round->most_blocks = (uint64_t)MAX(examination->options->max_events / 256, 64);
+    round->watched = examination_addresses(examination);
+for (int number = 0;; number++) {
+        merge_ranges(&round->watched);
+        if (!examination_watch(examination, (struct pass_request){.watched = round->watched}, &examination->watch, failure))
+            return false;
+        bool is_news = add_writers(round, &examination->watch) || !number;
+        if (!number)
+            add_troubled_blocks(round);
+        if (!round->blocks.count)
+            add_block(round, 0, 0);
+        do {
+            if (is_news ? !record(round, failure) : !replay_undo(&examination->replay, failure))
+                return false;
+            slice_elements(round);
+            is_news = false;
+            if (!probe_absences(round, &is_news, failure))
+                return false;
+        } while (is_news);
+        check(round);
+        if (!round->evidence.unwatched.count || examination->is_hung || number == MOST_ROUNDS)
+            break;
+        EACH(range, round->evidence.unwatched) PUSH(pool, round->watched, *range);
+    }
+    finish_trace(round);
+    return true;
+}
