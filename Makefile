@@ -44,7 +44,7 @@ $(BUILD)/objects/src/executor/lanes.o: COMPILE += -O3
 $(BUILD)/objects/src/instrument/instrument.o: $(BUILD)/generated/ring.ptx
 $(BUILD)/objects/src/store/write.o: trace/schema.sql
 $(BUILD)/objects/src/cpu/refusals.o: $(BUILD)/generated/runtime_calls.def
-$(BUILD)/objects/src/cli/toolkit.o $(BUILD)/objects/src/gpu/driver.o: $(BUILD)/generated/built_with.h
+$(BUILD)/objects/src/cli/toolkit.o: $(BUILD)/generated/built_with.h
 
 $(BUILD)/generated/ring.ptx: trace/ring.cu trace/ring.h $(BUILD)/config.mk
 	@mkdir -p $(@D)
@@ -53,7 +53,9 @@ $(BUILD)/generated/ring.ptx: trace/ring.cu trace/ring.h $(BUILD)/config.mk
 # Every call of the CUDA runtime, so that the CPU backend can refuse by name those that it lacks.
 $(BUILD)/generated/runtime_calls.def: $(BUILD)/config.mk
 	@mkdir -p $(@D)
-	cat $(CUDA_INCLUDE)/cuda_runtime_api.h | sed -n 's/^extern.*CUDARTAPI \(cuda[A-Za-z0-9_]*\) *(.*/CALL(\1)/p' | sort -u > $@
+	cat $(wildcard $(CUDA_INCLUDE)/cuda_runtime_api.h $(CUDA_INCLUDE)/cublas_api.h) | tr -s '\n' ' ' | \
+	    grep -oE '(CUDARTAPI cuda|CUBLASWINAPI cublas)[A-Za-z0-9_]+ *\(' | \
+	    sed -E 's/^[A-Z]+ ([A-Za-z0-9_]+).*/CALL(\1)/' | sort -u > $@
 
 $(BUILD)/generated/built_with.h: $(BUILD)/config.mk
 	@mkdir -p $(@D)
@@ -78,9 +80,11 @@ $(LIB)/libtigertail-gpu.so: $(call objects,src/gpu) $(CORE) | $(LIB)/.bundled
 
 $(LIB)/cpu/libcudart.so.%: $(call objects,src/cpu) $(CORE) | $(LIB)/.bundled
 	@mkdir -p $(@D)
-	echo '$(@F) { global: cuda*; __cuda*; };' > $(BUILD)/generated/$(@F).map
+	echo '$(@F) { global: cuda*; __cuda*; }; libcublas.so.$* { global: cublas*; };' > $(BUILD)/generated/$(@F).map
 	$(LINK) -shared -Wl,-z,defs,-z,nodelete,-Bsymbolic,-soname,$(@F) \
 	    -Wl,--version-script,$(BUILD)/generated/$(@F).map $^ $(LIBS) -Wl,-rpath,'$$ORIGIN/..' -o $@
+	ln -sf $(@F) $(@D)/libcublas.so.$*
+	ln -sf libcudart.so.13 $(@D)/libcuda.so.1
 .SECONDARY: $(call objects,src/cpu)
 
 $(BUILD)/include/tigertail.h: trace/tigertail.h

@@ -50,7 +50,7 @@ struct pass_block {
     uint64_t focus;
 };
 
-enum pass_stop { PASS_RUNNING, PASS_ABORTED, PASS_HOST_SILENT };
+enum pass_stop { PASS_RUNNING, PASS_ABORTED, PASS_HOST_SILENT, PASS_DEADLOCKED };
 
 /* In device memory. Addresses are device addresses, and arrays are sorted. */
 struct pass_state {

@@ -47,10 +47,12 @@ enum executor_fault {
     FAULT_NONE, FAULT_ADDRESS, FAULT_ALIGNMENT, FAULT_ASSERT, FAULT_TRAP, FAULT_DEADLOCK, FAULT_STACK, FAULT_RESOURCES
 };
 
-/* Starts a launch on threads of its own; null if there are no resources for that. */
-struct grid *executor_start(const struct program *program, const struct launch_shape *shape, const void *arguments);
-bool executor_is_done(const struct grid *grid);
+/* Starts a launch on threads of its own; null if there are no resources for that. A `schedule` that
+ * isn't negative seeds the order of warps, and runs the blocks one by one, so that it repeats. */
+struct grid *executor_start(const struct program *program, const struct launch_shape *shape, const void *arguments, int64_t schedule);
+/* Waits for up to some seconds, and says whether the launch has ended. */
+bool executor_wait(struct grid *grid, double seconds);
 /* Waits for the launch and frees it. The failure says what went wrong, and where. */
-enum executor_fault executor_finish(struct grid *grid, struct failure *failure);
+enum executor_fault executor_finish(struct grid *grid, uint64_t *faulting_block, struct failure *failure);
 
 #endif

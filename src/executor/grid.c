@@ -1,7 +1,9 @@
 /* A launch: worker threads take blocks in order, and run each one's warps in turn. */
 #include "executor/machine.h"
 
+#include "base/system.h"
 #include <fenv.h>
+#include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -24,7 +26,8 @@ void warp_fail(struct warp *warp, const struct op *op, uint32_t lane, enum execu
     block->has_failed = true;
     if (!claim_fault(block->grid, fault))
         return;
-    char what[1024];
+    block->grid->faulting_block = block->number;
+char what[1024];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(what, sizeof what, format, arguments);
@@ -84,17 +87,26 @@ static void report_deadlock(struct block *block) {
     }
 }
 
+static void shuffle_warps(const struct block *block, uint32_t *order, uint64_t *random) {
+for (uint32_t i = block->warp_count; block->grid->schedule >= 0 && i > 1; i--) {
+uint32_t other = (uint32_t)((*random = hash_mix(*random, i)) >> 32) % i, moved = order[other];
+order[other] = order[i - 1];
+order[i - 1] = moved;
+}
+}
+
 static void run_block(struct block *block) {
     struct grid *grid = block->grid;
     memset(block->shared, 0, block->shared_limit);
     memset(block->barriers, 0, sizeof block->barriers);
-    for (uint32_t i = 0; i < block->warp_count; i++)
-        start_warp(block, &block->warps[i]);
+    uint32_t order[MOST_WARPS] = {0};
+uint64_t random = hash_mix((uint64_t)grid->schedule, block->number + 1);
+for (uint32_t i = 0; i < block->warp_count; i++)
+start_warp(block, &block->warps[order[i] = i]);
     for (uint32_t spinning_rounds = 0; !grid->fault;) {
         bool ran = false, spins = false;
-        for (uint32_t i = 0; i < block->warp_count; i++) {
-            ran |= warp_run(&block->warps[i]);
-            spins |= block->warps[i].polls > SPINNING_POLLS;
+        shuffle_warps(block, order, &random);
+for (uint32_t i = 0; i < block->warp_count; i++) { ran |= warp_run(&block->warps[order[i]]); spins |= block->warps[order[i]].polls > SPINNING_POLLS;
         }
         if (!ran) {
             report_deadlock(block); /* if any thread is left */
@@ -133,8 +145,11 @@ static void *work(void *context) {
     }
     free(memory);
     free(block);
-    grid->running--;
-    return NULL;
+    pthread_mutex_lock(&grid->lock);
+grid->running--;
+pthread_cond_signal(&grid->ended);
+pthread_mutex_unlock(&grid->lock);
+return NULL;
 }
 
 static uint64_t usable_cores(void) {
@@ -142,30 +157,40 @@ static uint64_t usable_cores(void) {
     return sched_getaffinity(0, sizeof cores, &cores) ? 1 : (uint64_t)CPU_COUNT(&cores);
 }
 
-struct grid *executor_start(const struct program *program, const struct launch_shape *shape, const void *arguments) {
+struct grid *executor_start(const struct program *program, const struct launch_shape *shape, const void *arguments, int64_t schedule) {
     struct grid *grid = calloc(1, sizeof *grid + program->kernel.argument_size);
     if (!grid)
         return NULL;
     grid->program = program;
     grid->shape = *shape;
+grid->schedule = schedule;
+pthread_cond_init(&grid->ended, NULL);
     grid->arguments = (char *)(grid + 1);
     if (program->kernel.argument_size)
         memcpy(grid->arguments, arguments, program->kernel.argument_size);
     pthread_mutex_init(&grid->lock, NULL);
     bool started = false;
-    for (uint64_t i = MIN(usable_cores(), launch_volume(shape->grid)); i--;)
+    for (uint64_t i = MIN(schedule < 0 ? usable_cores() : 1, launch_volume(shape->grid)); i--;)
         started |= add_worker(grid);
     if (!started)
         free(grid);
     return started ? grid : NULL;
 }
 
-bool executor_is_done(const struct grid *grid) {
-    return grid->running == 0;
+bool executor_wait(struct grid *grid, double seconds) {
+if (!grid->running || seconds <= 0)
+return !grid->running;
+double end = clock_seconds() + seconds;
+struct timespec deadline = {(time_t)end, (long)((end - floor(end)) * 1e9)};
+pthread_mutex_lock(&grid->lock);
+while (grid->running && !pthread_cond_clockwait(&grid->ended, &grid->lock, CLOCK_MONOTONIC, &deadline))
+continue;
+pthread_mutex_unlock(&grid->lock);
+return !grid->running;
 }
 
-enum executor_fault executor_finish(struct grid *grid, struct failure *failure) {
-    for (uint32_t joined = 0;; joined++) { /* a worker adds others only before it ends */
+enum executor_fault executor_finish(struct grid *grid, uint64_t *faulting_block, struct failure *failure) {
+for (uint32_t joined = 0;; joined++) { /* a worker adds others only before it ends */
         pthread_mutex_lock(&grid->lock);
         bool any_left = joined < grid->worker_count;
         pthread_mutex_unlock(&grid->lock);
@@ -176,7 +201,9 @@ enum executor_fault executor_finish(struct grid *grid, struct failure *failure) 
     enum executor_fault fault = (enum executor_fault)grid->fault;
     if (fault)
         *failure = grid->failure;
-    pthread_mutex_destroy(&grid->lock);
+    *faulting_block = grid->faulting_block;
+pthread_cond_destroy(&grid->ended);
+pthread_mutex_destroy(&grid->lock);
     free(grid);
     return fault;
 }

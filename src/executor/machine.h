@@ -112,8 +112,11 @@ struct grid {
     atomic_uint_fast64_t next_block;
     atomic_uint running;
     atomic_int fault;
+uint64_t faulting_block;
+int64_t schedule;
     struct failure failure;
     pthread_mutex_t lock; /* for the workers */
+pthread_cond_t ended;
     uint32_t worker_count;
     pthread_t workers[MOST_WORKERS];
 };

@@ -39,6 +39,12 @@ static bool read_at(struct image image, uint64_t offset, void *into, size_t size
     return part.bytes;
 }
 
+bool image_is_wrapped(const void *address) {
+uint32_t magic;
+memcpy(&magic, address, sizeof magic);
+return magic == WRAPPER_MAGIC;
+}
+
 struct image image_at(const void *address) {
     const uint8_t *bytes = address;
     struct fatbin_header header = {0};

@@ -12,6 +12,9 @@ struct image {
 /* The extent of an image in this process's memory, from its own header. Unwraps nvcc's wrapper. */
 struct image image_at(const void *address);
 
+/* Whether it is nvcc's wrapper, which lasts as long as the program that holds it. */
+bool image_is_wrapped(const void *address);
+
 /* The PTX for the newest architecture up to `architecture` (90 for sm_90), or failing that the
  * oldest one above it. `*text` is null if the image holds none. */
 bool image_extract_ptx(struct pool *pool, struct image image, unsigned architecture,

@@ -141,3 +141,7 @@ const char *ptx_describe_place(struct pool *pool, const struct ptx_kernel *kerne
     return pool_format(pool, "%s:%u", ptx_file_path(kernel->module, instruction->place.file),
                        instruction->place.line);
 }
+
+int ptx_architecture(const struct ptx_module *module) {
+return (int)strtol(module->target + strcspn(module->target, "0123456789"), NULL, 10);
+}

@@ -170,6 +170,8 @@ bool ptx_scan_module(struct pool *pool, const char *text, struct ptx_module *mod
 bool ptx_parse_kernel(struct pool *pool, const struct ptx_module *module, const char *name,
                       struct ptx_kernel *kernel, struct failure *failure);
 const char *ptx_file_path(const struct ptx_module *module, uint32_t number);
+/* 90 for sm_90. */
+int ptx_architecture(const struct ptx_module *module);
 /* Whether a file belongs to the toolkit or the system, as against the user. */
 bool ptx_is_library_path(const char *path);
 /* "file.cu:12", or "PTX line 80" where there is no line info. */

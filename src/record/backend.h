@@ -24,7 +24,7 @@ struct device_description {
     unsigned architecture; /* 90 for sm_90 */
 };
 
-enum backend_progress { BACKEND_RUNNING, BACKEND_DONE, BACKEND_FAILED, BACKEND_STUCK };
+enum backend_progress { BACKEND_RUNNING, BACKEND_DONE, BACKEND_FAILED };
 
 struct backend {
     const char *name;

@@ -108,7 +108,7 @@ static bool attend(struct replay *replay, struct log *log, struct pass_result *r
             replay->running = NULL;
         if (progress == BACKEND_FAILED)
             return false;
-        result->is_stuck = progress == BACKEND_STUCK || (replay->running && stopped && now - stopped > ABORT_SECONDS);
+        result->is_stuck = replay->running && stopped && now - stopped > ABORT_SECONDS;
         if (now - last_news > BUSY_SECONDS)
             clock_sleep(1e-4);
         else
@@ -153,7 +153,8 @@ static bool collect(struct replay *replay, const struct kernel_copy *copy, const
     struct pass_state state;
     if (result->is_stuck) {
         result->timed_out = true;
-        result->cut_reason = "its threads wait for each other for ever";
+        result->cut_reason = PASS_DEADLOCK;
+result->stuck_block = UINT64_MAX;
         return true;
     }
     if (!replay_read(replay, replay->backend->variable(copy->module, INSTRUMENT_STATE), &state, sizeof state, failure))
@@ -164,6 +165,10 @@ static bool collect(struct replay *replay, const struct kernel_copy *copy, const
     }
     result->stuck_block = state.stuck_block;
     result->overwritten = state.overwritten;
+if (state.stop == PASS_DEADLOCKED) {
+result->timed_out = true;
+result->cut_reason = PASS_DEADLOCK;
+}
 if (state.stop == PASS_HOST_SILENT)
         result->cut_reason = "the device gave up waiting for the host to empty the ring";
     result->others_ran = !request->log || state.others_run;

@@ -54,6 +54,8 @@ struct pass_request {
     struct log *log; /* with its plan and blocks set; null for a watch pass */
 };
 
+#define PASS_DEADLOCK "its threads wait for each other for ever"
+
 struct pass_hit {
     uint64_t block;
     uint32_t warp, site;

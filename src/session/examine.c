@@ -43,7 +43,7 @@ bool examination_watch(struct examination *examination, struct pass_request requ
         return false;
     if ((examination->is_hung = result->timed_out))
         examination->watch = *result;
-    return !result->is_stuck || FAIL(failure, "its threads wait for each other for ever");
+    return !result->is_stuck || FAIL(failure, PASS_DEADLOCK);
 }
 
 static int compare_starts(const void *a, const void *b) {
@@ -96,7 +96,9 @@ static void add_troubled_blocks(struct round *round) {
     const struct pass_result *watch = &examination->watch;
     if (examination->has_block)
         add_block(round, examination->block, 0);
-    if (watch->fault_count)
+    for (uint64_t block = 0; watch->is_stuck && block < MIN(launch_volume(examination->replay.launch->shape.grid), WARP_SIZE); block++)
+add_block(round, block, 0);
+if (watch->fault_count)
         add_block(round, watch->fault_block, 0);
     if (watch->timed_out && watch->stuck_block != UINT64_MAX)
         add_block(round, watch->stuck_block, 0);

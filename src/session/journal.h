@@ -11,6 +11,7 @@
 #include "ptx/launch.h"
 
 #define RUN_VARIABLE "TIGERTAIL_RUN"
+#define CUPTI_VARIABLE "TIGERTAIL_CUPTI" /* the library to load */
 #define RUN_OPTIONS "options"         /* the words of the command line, each ending in a NUL */
 #define RUN_ERRAND "errand"           /* a struct errand, in a run that repeats the program */
 #define RUN_INTERRUPTED "interrupted" /* exists once the user has pressed Ctrl-C */
@@ -29,8 +30,9 @@ enum entry_kind {
     ENTRY_FINISHED,   /* launches from `launch` to `index` have ended well */
     ENTRY_FAILURE,    /* one of those launches failed; text */
     ENTRY_HANG,       /* one of those launches didn't end; text */
-    ENTRY_NOTE,       /* a key, a NUL, and a value */
-    ENTRY_ERROR,      /* text: why there can be no trace */
+    ENTRY_REJECTED, /* launch; text */
+ENTRY_NOTE,       /* a key, a NUL, and a value */
+    ENTRY_ERROR,      /* index of a call, or NONE; text: why there can be no trace */
     ENTRY_MISS,       /* a miss_rank, index of an element or NONE for --trace-block; text */
     ENTRY_MET, /* 0 if a search found nothing wrong, index of an element */
     ENTRY_PART,       /* launch, index; the file is gone if a later part replaced it */

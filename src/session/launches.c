@@ -87,6 +87,13 @@ static bool arrive(void *context, struct failure *failure) {
     return true;
 }
 
+bool session_may_examine(const struct known_kernel *kernel) {
+bool is_wanted = session.errand || !kernel->seen_by || kernel->has_assertions || (kernel->facts && !session.options.elements.count && !kernel->was_checked);
+for (size_t i = 0; i < session.options.elements.count; i++)
+is_wanted |= !session.is_met[i] && kernel->is_named && (kernel->has_output || session.options.tensors.count);
+return session.is_active && (is_wanted || session.options.launch == LAUNCH_LAST);
+}
+
 bool session_before_launch(struct launch *launch, struct known_kernel *kernel, const char *refusal) {
     struct arrival arrival = {launch, kernel, refusal, false};
     launch->number = session.launch_count++;

@@ -24,6 +24,31 @@ void session_freed(uint64_t address, uint64_t size) {
     regions_remove(&session.regions, address, size);
 }
 
+/* Pieces that touch are one region, since a tensor may lie across them. */
+static bool map_piece(void *context, struct failure *failure) {
+const struct change *change = context;
+uint64_t start = change->address, end = start + change->size;
+const struct region *below = regions_find(&session.regions, start - 1), *above = regions_find(&session.regions, end);
+struct region whole = {.start = below && below->kind == REGION_FOUND ? below->start : start, .end = above && above->kind == REGION_FOUND ? above->end : end, .kind = REGION_FOUND};
+(void)failure;
+regions_remove(&session.regions, whole.start, whole.end - whole.start);
+if (change->is_exact) {
+regions_add(&session.regions, whole);
+} else {
+regions_add(&session.regions, (struct region){.start = whole.start, .end = start, .kind = REGION_FOUND});
+regions_add(&session.regions, (struct region){.start = end, .end = whole.end, .kind = REGION_FOUND});
+}
+return true;
+}
+
+void session_mapped(uint64_t address, uint64_t size, bool is_mapped) {
+session_guard(map_piece, &(struct change){.address = address, .size = size, .is_exact = is_mapped});
+}
+
+const struct region *session_region(uint64_t address) {
+return regions_find(&session.regions, address);
+}
+
 static bool note_write(void *context, struct failure *failure) {
     const struct change *change = context;
     struct region *region = regions_find(&session.regions, change->address);

@@ -159,8 +159,28 @@ _Noreturn void session_hung(uint32_t first, uint32_t last, const char *reason) {
     session_end_program(STATUS_HANG);
 }
 
+_Noreturn void session_timed_out(uint32_t first, uint32_t last) {
+struct failure reason;
+failure_set(&reason, "the kernel was stopped after %g s (--timeout)", session_timeout());
+session_hung(first, last, reason.message);
+}
+
+void session_rejected(uint32_t launch, const char *reason) {
+journal_say(&session.journal, ENTRY_REJECTED, launch, 0, "%s", reason);
+}
+
+static bool refuse_call(void *context, struct failure *failure) {
+(void)failure;
+journal_say(&session.journal, ENTRY_ERROR, 0, calls_capture(&session.calls, &session.journal, true)->number, "%s", (const char *)context);
+return true;
+}
+
+void session_refuse_call(const char *reason) {
+session_guard(refuse_call, (void *)reason);
+}
+
 void session_refuse(const char *reason) {
-    journal_say(&session.journal, ENTRY_ERROR, 0, 0, "%s", reason);
+    journal_say(&session.journal, ENTRY_ERROR, 0, NONE, "%s", reason);
     session.is_active = false;
 }
 

@@ -6,6 +6,7 @@
 
 #include "request/options.h"
 #include "session/catalog.h"
+#include "session/journal.h"
 
 /* False if the process wasn't started by `tigertail run`, or can't reach its folder. */
 bool session_start(const struct backend *backend);
@@ -23,11 +24,16 @@ struct known_kernel *session_add_kernel(struct known_image *image, const char *s
 
 void session_allocated(uint64_t address, uint64_t size, enum region_kind kind);
 void session_freed(uint64_t address, uint64_t size);
+/* Addresses that the program backs with memory piece by piece, or ceases to. */
+void session_mapped(uint64_t address, uint64_t size, bool is_mapped);
+const struct region *session_region(uint64_t address);
 /* `from` is 0 for a memset. A write `is_exact` if it has no gaps. */
 void session_wrote(uint64_t to, uint64_t from, uint64_t size, bool is_exact);
 /* Work that may have written anything, such as a graph. */
 void session_lost_track(void);
 
+/* False only if the next launch of a kernel is sure not to be examined. */
+bool session_may_examine(const struct known_kernel *kernel);
 /* Numbers a launch, and examines it if it is wanted. The launch's arguments may be null if their
  * layout is unknown. A `refusal` says why it can't be replayed. If this gives true, the backend
  * must keep the lock until the real launch is made, and then call session_after_launch. */
@@ -39,8 +45,13 @@ void session_finished(uint32_t first, uint32_t last);
 void session_status(uint32_t launch, const char *status);
 void session_failed(uint32_t first, uint32_t last, const char *reason);
 _Noreturn void session_hung(uint32_t first, uint32_t last, const char *reason);
+_Noreturn void session_timed_out(uint32_t first, uint32_t last);
+/* A launch that the device refused to start. */
+void session_rejected(uint32_t launch, const char *reason);
 /* Says that the program can't be traced, and why. */
 void session_refuse(const char *reason);
+/* The same, because of the call that the program is making. */
+void session_refuse_call(const char *reason);
 _Noreturn void session_end_program(int status);
 
 #endif

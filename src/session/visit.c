@@ -204,6 +204,10 @@ static bool examine(void *context, struct failure *failure) {
         is_worthwhile |= choose_block(visit);
     if (visit->reasons.errand)
         choose_errand_values(examination);
+if (visit->reasons.errand && session.errand->is_deadlocked) {
+examination->watch = (struct pass_result){.timed_out = true, .is_stuck = true, .cut_reason = PASS_DEADLOCK, .stuck_block = UINT64_MAX};
+examination->is_hung = true;
+}
     if (!is_worthwhile && (visit->reasons.assertions || visit->reasons.errand || examination->is_hung) && !shows_something(visit, &is_worthwhile, failure))
         return false;
     return !is_worthwhile || ((!session.options.save_output || session.errand || save_outputs(examination, failure)) && examination_run(examination, failure) && save(visit, failure));
@@ -243,7 +247,7 @@ void visit_launch(struct launch *launch, struct known_kernel *kernel, const stru
     if (!done) /* the next launch would fare no better */
         kernel->was_checked = kernel->has_failed_assertion = true;
     if (examination->is_hung)
-        session_hung(launch->number, launch->number, examination->watch.cut_reason ? examination->watch.cut_reason : "its threads wait for each other for ever");
+        session_hung(launch->number, launch->number, examination->watch.cut_reason ? examination->watch.cut_reason : PASS_DEADLOCK);
     if (!is_closed) { /* the program's memory is no longer what it left there */
         session_refuse(unclosed.message);
         session_end_program(STATUS_NO_TRACE);
