@@ -190,7 +190,7 @@ void trace_rank_findings(struct trace *trace) {
     for (size_t i = 1; i < trace->findings.count; i++) {
         struct finding moved = findings[i];
         size_t at = i;
-        for (; at && findings[at - 1].weight < moved.weight; at--)
+        for (; at && (findings[at - 1].weight < moved.weight || (findings[at - 1].weight == moved.weight && findings[at - 1].launch > moved.launch)); at--)
             findings[at] = findings[at - 1];
         findings[at] = moved;
     }

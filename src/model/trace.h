@@ -24,7 +24,7 @@ struct site {
     X(CONSTANT, "constant") X(ARGUMENT, "argument") X(SPECIAL, "special") X(LOAD, "load") \
     X(STORE, "store") X(ATOMIC, "atomic") X(ATOMIC_SUM, "atomic-sum") X(COPY, "copy") \
     X(CONVERT, "convert") X(ADD, "add") X(SUBTRACT, "subtract") X(MULTIPLY, "multiply") \
-    X(MULTIPLY_ADD, "multiply-add") X(NEGATE, "negate") X(DIVIDE, "divide") X(EXTREME, "extreme") \
+    X(MULTIPLY_ADD, "multiply-add") X(MATRIX, "matrix") X(NEGATE, "negate") X(DIVIDE, "divide") X(EXTREME, "extreme") \
     X(COMPARE, "compare") X(ASSERTION, "assertion") X(OTHER, "other") X(CANDIDATE, "candidate") X(UNWRITTEN, "unwritten") X(END, "end")
 #define EDGE_ROLES(X) \
     X(VALUE, "value") X(OPERAND, "operand") X(FACTOR, "factor") X(ADDEND, "addend") \
@@ -233,7 +233,7 @@ struct finding *trace_add_finding(struct trace *trace, struct finding finding);
 struct finding *trace_finding(const struct trace *trace, const char *kind);
 /* Adds a place, unless the finding has that line already or is full. */
 void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site, const char *role);
-/* Orders the findings by weight, keeping the order of equals. */
+/* Orders the findings by weight and then launch, keeping the order of equals. */
 void trace_rank_findings(struct trace *trace);
 
 /* validate.c. Names the part of a trace that doesn't hold together, or gives null. */

@@ -1,4 +1,5 @@
 /* The top level of a module. Function bodies are only stepped over. */
+#include <stdlib.h>
 #include "ptx/lexer.h"
 
 /* Passes a bracketed run, starting at its opening mark. */

@@ -23,7 +23,7 @@ enum miss_rank { MISS_UNUSABLE, MISS_MISFIT, MISS_DECLARED };
 
 enum entry_kind {
     ENTRY_NONE,
-    ENTRY_KERNEL,     /* index; its name */
+    ENTRY_KERNEL,     /* 1 if it has no usable PTX, index; its name */
     ENTRY_CALL,       /* index; its frames */
     ENTRY_LAUNCH,     /* launch, index of the kernel; a struct launch_entry */
     ENTRY_STATUS,     /* launch; text */

@@ -21,8 +21,8 @@ static void meet_kernel(struct known_kernel *kernel) {
         return;
     kernel->seen_by = session.journal.ordinal + 1;
     kernel->is_named = options_name_kernel(&session.options, kernel->name, kernel->symbol);
-    journal_say(&session.journal, ENTRY_KERNEL, 0, kernel->number, "%s", kernel->name);
     catalog_glance(&session.pool, kernel, session.device.architecture);
+journal_say(&session.journal, ENTRY_KERNEL, kernel->problem != NULL, kernel->number, "%s", kernel->name);
 }
 
 static struct reasons find_reasons(const struct launch *launch, const struct known_kernel *kernel) {

@@ -9,7 +9,7 @@
 
 #define MOST_TERMS 1e8 /* for which --expect is worked out; beyond that, elements are sampled */
 
-struct comparison {
+struct contest {
     struct examination *examination;
     struct tensor tensor;
     struct array got, reference;
@@ -21,75 +21,75 @@ struct comparison {
     double worst_excess, worst_wanted;
 };
 
-static void set_tolerances(struct comparison *comparison) {
-    const struct options *options = comparison->examination->options;
-    enum type type = comparison->tensor.type;
+static void set_tolerances(struct contest *contest) {
+    const struct options *options = contest->examination->options;
+    enum type type = contest->tensor.type;
     double usual = type == TYPE_F64 ? 1e-9 : type == TYPE_F32 ? 1e-4 : type == TYPE_F16 ? 1e-2 : type == TYPE_BF16 ? 5e-2 : 0;
-    comparison->rtol = options->rtol >= 0 ? options->rtol : usual;
-    comparison->atol = options->atol >= 0 ? options->atol : usual / 10;
+    contest->rtol = options->rtol >= 0 ? options->rtol : usual;
+    contest->atol = options->atol >= 0 ? options->atol : usual / 10;
 }
 
 static void add_term(void *context, const struct expect_product *product, const struct position *positions) {
-    struct comparison *comparison = context;
+    struct contest *contest = context;
     double term = product->scale;
     for (uint32_t i = 0; i < product->factor_count; i++) {
         const struct tensor *tensor = product->factors[i].tensor;
-        const struct array *input = &comparison->inputs[tensor - comparison->examination->plan.tensors.items];
+        const struct array *input = &contest->inputs[tensor - contest->examination->plan.tensors.items];
         uint64_t index = 0;
         for (uint32_t axis = 0; axis < positions[i].rank; axis++)
             index = index * (uint64_t)input->extents[axis] + (uint64_t)positions[i].coords[axis];
         index = index * tensor->parts + positions[i].part;
         term *= index < input->count ? array_value(input, index) : 0;
     }
-    comparison->wanted += term;
-    comparison->squares += term * term;
+    contest->wanted += term;
+    contest->squares += term * term;
 }
 
-static void compare_value(struct comparison *comparison, uint64_t index) {
-    const struct options *options = comparison->examination->options;
-    comparison->wanted = options->reference ? array_value(&comparison->reference, index) : 0;
-    comparison->squares = 0;
+static void compare_value(struct contest *contest, uint64_t index) {
+    const struct options *options = contest->examination->options;
+    contest->wanted = options->reference ? array_value(&contest->reference, index) : 0;
+    contest->squares = 0;
     if (!options->reference) {
-        struct position position = search_position(&comparison->tensor, index);
-        expect_each_term(options->expect, &position, add_term, comparison);
+        struct position position = search_position(&contest->tensor, index);
+        expect_each_term(options->expect, &position, add_term, contest);
     }
     /* A sum that cancels has the rounding error of its terms, not of its result. */
-    double got = array_value(&comparison->got, index), wanted = comparison->wanted;
-    double size = options->rtol >= 0 ? fabs(wanted) : fmax(fabs(wanted), sqrt(comparison->squares));
+    double got = array_value(&contest->got, index), wanted = contest->wanted;
+    double size = options->rtol >= 0 ? fabs(wanted) : fmax(fabs(wanted), sqrt(contest->squares));
     double error = got == wanted || (isnan(got) && isnan(wanted)) ? 0 : isfinite(got - wanted) ? fabs(got - wanted) : (double)INFINITY;
-    bool is_wrong = isinf(error) || error > comparison->atol + comparison->rtol * size;
-    comparison->map[index] = is_wrong ? MAP_MISMATCH : MAP_MATCH;
+    bool is_wrong = isinf(error) || error > contest->atol + contest->rtol * size;
+    contest->map[index] = is_wrong ? MAP_MISMATCH : MAP_MATCH;
     /* A wrong value outranks any right one, and then the larger error wins. */
-    if (!comparison->compared++ || (is_wrong && !comparison->wrong) || (is_wrong == (comparison->wrong > 0) && error > comparison->worst_excess)) {
-        comparison->worst = index;
-        comparison->worst_excess = error;
-        comparison->worst_wanted = wanted;
+    if (!contest->compared++ || (is_wrong && !contest->wrong) || (is_wrong == (contest->wrong > 0) && error > contest->worst_excess)) {
+        contest->worst = index;
+        contest->worst_excess = error;
+        contest->worst_wanted = wanted;
     }
-    comparison->wrong += is_wrong;
+    contest->wrong += is_wrong;
 }
 
 /* A sample takes the corners first, where tiles go wrong, and then an even spread. */
-static void compare_values(struct comparison *comparison) {
-    const struct options *options = comparison->examination->options;
-    uint64_t count = comparison->got.count, row = tensor_row_values(&comparison->tensor);
+static void compare_values(struct contest *contest) {
+    const struct options *options = contest->examination->options;
+    uint64_t count = contest->got.count, row = tensor_row_values(&contest->tensor);
     double affordable = options->reference ? (double)count : fmax(MOST_TERMS / fmax(expect_term_count(options->expect), 1), 4);
     for (uint64_t i = 0; (double)i < fmin(affordable, (double)count); i++) {
         uint64_t corners[] = {0, count - 1, row - 1, count - row};
         uint64_t index = affordable >= (double)count ? i : i < COUNT_OF(corners) ? corners[i] : hash_mix(i, count) % count;
-        if (!comparison->map[index])
-            compare_value(comparison, index);
+        if (!contest->map[index])
+            compare_value(contest, index);
     }
 }
 
-static bool read_inputs(struct comparison *comparison, struct failure *failure) {
-    struct examination *examination = comparison->examination;
-    comparison->inputs = NEW(&examination->pool, struct array, examination->plan.tensors.count);
+static bool read_inputs(struct contest *contest, struct failure *failure) {
+    struct examination *examination = contest->examination;
+    contest->inputs = NEW(&examination->pool, struct array, examination->plan.tensors.count);
     if (!replay_undo(&examination->replay, failure))
         return false;
     EACH(product, examination->options->expect->products) {
         for (uint32_t i = 0; i < product->factor_count; i++) {
             struct tensor tensor = declare_bounded(examination, product->factors[i].tensor);
-            struct array *input = &comparison->inputs[product->factors[i].tensor - examination->plan.tensors.items];
+            struct array *input = &contest->inputs[product->factors[i].tensor - examination->plan.tensors.items];
             if (!input->bytes && !search_read(examination, &tensor, input, failure))
                 return false;
         }
@@ -97,10 +97,10 @@ static bool read_inputs(struct comparison *comparison, struct failure *failure) 
     return true;
 }
 
-static const char *check_shape(const struct comparison *comparison) {
-    const struct tensor *tensor = &comparison->tensor;
-    const struct array *reference = &comparison->reference;
-    struct text shape = {.pool = &comparison->examination->pool};
+static const char *check_shape(const struct contest *contest) {
+    const struct tensor *tensor = &contest->tensor;
+    const struct array *reference = &contest->reference;
+    struct text shape = {.pool = &contest->examination->pool};
     bool fits = reference->count == tensor_count(tensor) * tensor->parts;
     for (uint32_t axis = 0; axis < reference->rank; axis++) {
         text_add(&shape, "%s%" PRId64, axis ? "x" : "", reference->extents[axis]);
@@ -109,41 +109,41 @@ static const char *check_shape(const struct comparison *comparison) {
     return fits ? NULL : pool_format(shape.pool, "--reference is %s, but %s is %s; save a reference of the same shape", text_string(&shape), tensor->name, tensor_shape_text(shape.pool, tensor));
 }
 
-static void note_result(const struct comparison *comparison, uint32_t output) {
-    struct trace *plan = &comparison->examination->plan;
-    const char *against = comparison->examination->options->reference ? "the reference" : "--expect";
-    struct position position = search_position(&comparison->tensor, comparison->worst);
-    const char *sample = comparison->compared < comparison->got.count ? pool_format(plan->pool, " sampled, of %" PRIu64 ",", comparison->got.count) : "";
+static void note_result(const struct contest *contest, uint32_t output) {
+    struct trace *plan = &contest->examination->plan;
+    const char *against = contest->examination->options->reference ? "the reference" : "--expect";
+    struct position position = search_position(&contest->tensor, contest->worst);
+    const char *sample = contest->compared < contest->got.count ? pool_format(plan->pool, " sampled, of %" PRIu64 ",", contest->got.count) : "";
     trace_set_note(plan, "search", pool_format(plan->pool, "%" PRIu64 " of %" PRIu64 " values%s differ from %s (rtol %g, atol %g); the furthest is %s, which should be %.9g",
-        comparison->wrong, comparison->compared, sample, against, comparison->rtol, comparison->atol,
-        tensor_element_text(plan->pool, &comparison->tensor, &position), comparison->worst_wanted));
-    PUSH(plan->pool, plan->outputs, {output, comparison->map, comparison->got.count, true});
+        contest->wrong, contest->compared, sample, against, contest->rtol, contest->atol,
+        tensor_element_text(plan->pool, &contest->tensor, &position), contest->worst_wanted));
+    PUSH(plan->pool, plan->outputs, {output, contest->map, contest->got.count, true});
 }
 
 bool search_mismatch(struct examination *examination, uint32_t output, uint64_t *index, bool *is_wrong, const char **miss, struct failure *failure) {
     const struct options *options = examination->options;
-    struct comparison comparison = {.examination = examination, .tensor = declare_bounded(examination, &examination->plan.tensors.items[output])};
+    struct contest contest = {.examination = examination, .tensor = declare_bounded(examination, &examination->plan.tensors.items[output])};
     struct pass_result result;
     if (options->reference) {
-        if (!reference_load(&examination->pool, options->reference, comparison.tensor.name, &comparison.reference, failure))
+        if (!reference_load(&examination->pool, options->reference, contest.tensor.name, &contest.reference, failure))
             return false;
         if (examination->plan.tensors.items[output].extents[0] == EXTENT_ANY)
-            comparison.tensor.extents[0] = MIN(comparison.tensor.extents[0], (int64_t)(comparison.reference.count / tensor_row_values(&comparison.tensor)));
-        if ((*miss = check_shape(&comparison)))
+            contest.tensor.extents[0] = MIN(contest.tensor.extents[0], (int64_t)(contest.reference.count / tensor_row_values(&contest.tensor)));
+        if ((*miss = check_shape(&contest)))
             return true;
-    } else if (!read_inputs(&comparison, failure)) {
+    } else if (!read_inputs(&contest, failure)) {
         return false;
     }
-    if (!examination_watch(examination, (struct pass_request){0}, &result, failure) || !search_read(examination, &comparison.tensor, &comparison.got, failure))
+    if (!examination_watch(examination, (struct pass_request){0}, &result, failure) || !search_read(examination, &contest.tensor, &contest.got, failure))
         return false;
     examination_announce(examination, "comparing the output");
-    comparison.map = NEW(&examination->pool, uint8_t, comparison.got.count);
-    set_tolerances(&comparison);
-    compare_values(&comparison);
-    *is_wrong = comparison.wrong;
-    if (comparison.compared) {
-        *index = comparison.worst;
-        note_result(&comparison, output);
+    contest.map = NEW(&examination->pool, uint8_t, contest.got.count);
+    set_tolerances(&contest);
+    compare_values(&contest);
+    *is_wrong = contest.wrong;
+    if (contest.compared) {
+        *index = contest.worst;
+        note_result(&contest, output);
     }
     return true;
 }
