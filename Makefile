@@ -29,7 +29,7 @@ LIBS := -lsqlite3 -lzstd -llz4 -l:libstdc++.so.6 -lm -ldl
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(1:%=%/*.c)))
 STAGES := base ptx instrument executor record model request slice check store session \
-    diagnose explain
+    diagnose explain report
 CORE := $(BUILD)/objects/core.a
 PRODUCT := $(BUILD)/bin/tigertail $(LIB)/libtigertail-gpu.so $(LIB)/cpu/libcudart.so.13 \
     $(LIB)/cpu/libcudart.so.12 $(BUILD)/include/tigertail.h
@@ -43,6 +43,7 @@ $(BUILD)/objects/%.o: %.c $(BUILD)/config.mk
 $(BUILD)/objects/src/executor/lanes.o: COMPILE += -O3
 $(BUILD)/objects/src/instrument/instrument.o: $(BUILD)/generated/ring.ptx
 $(BUILD)/objects/src/store/write.o: trace/schema.sql
+$(BUILD)/objects/src/cli/main.o: src/cli/help.txt
 $(BUILD)/objects/src/cpu/refusals.o: $(BUILD)/generated/runtime_calls.def
 $(BUILD)/objects/src/cli/toolkit.o: $(BUILD)/generated/built_with.h
 

@@ -255,3 +255,28 @@ struct comparison compare_with_expectation(struct trace *trace, uint32_t element
         judge(&comparison);
     return comparison;
 }
+
+bool diagnose_expectation(struct trace *trace, struct expectation *expectation, struct failure *failure) {
+    struct comparison worst = {0};
+    size_t kept = 0;
+    EACH(finding, trace->findings) /* those of an earlier expectation go */
+        if (finding->weight != WEIGHT_TERMS)
+            trace->findings.items[kept++] = *finding;
+    trace->findings.count = kept;
+    for (uint32_t i = 0; i < trace->elements.count; i++) {
+        const struct element *element = &trace->elements.items[i];
+        if (element->tensor == NONE)
+            continue;
+        if (!expect_bind(expectation, trace, element->launch, failure))
+            return false;
+        if (strcmp(trace->tensors.items[element->tensor].name, expectation->output) != 0)
+            continue;
+        struct comparison comparison = compare_with_expectation(trace, i, expectation);
+        worst = !worst.summary || comparison.verdict > worst.verdict ? comparison : worst;
+    }
+    trace_set_note(trace, "expect", expectation->text);
+    if (worst.summary)
+        trace_set_note(trace, "verdict", pool_format(trace->pool, "%s: %s", verdict_names[worst.verdict], worst.summary));
+    trace_rank_findings(trace);
+    return true;
+}

@@ -32,6 +32,9 @@ struct comparison {
 struct comparison compare_traces(struct trace *good, uint32_t good_element, struct trace *bad, uint32_t element);
 struct comparison compare_with_expectation(struct trace *trace, uint32_t element, const struct expectation *expectation);
 
+/* Compares each element that an expectation speaks of, and notes the verdict in the trace. */
+bool diagnose_expectation(struct trace *trace, struct expectation *expectation, struct failure *failure);
+
 /* blame.c: the finding for terms that differ. */
 void blame_terms(struct comparison *comparison);
 /* blame_path.c: the same, where a factor is the wrong element. */

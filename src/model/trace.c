@@ -63,7 +63,7 @@ const char *trace_site_text(const struct trace *trace, uint32_t site) {
     const struct site *place = &trace->sites.items[site];
     if (place->file != NONE)
         return pool_format(trace->pool, "%s:%u", text_base_name(trace->files.items[place->file].path), place->line);
-    return place->ptx_line ? pool_format(trace->pool, "PTX line %u", place->ptx_line) : "the host";
+    return place->ptx_line ? pool_format(trace->pool, "PTX line %u", place->ptx_line) : place->op;
 }
 
 bool trace_same_line(const struct trace *trace, uint32_t site, uint32_t other) {
@@ -112,7 +112,7 @@ uint32_t trace_site_at(struct trace *trace, uint32_t file, uint32_t line) {
 }
 
 uint32_t trace_host_site(struct trace *trace, const char *frames) {
-    PUSH(trace->pool, trace->sites, {.file = NONE, .op = "host", .frames = frames});
+    PUSH(trace->pool, trace->sites, {.file = NONE, .op = "the host", .frames = frames});
     return (uint32_t)trace->sites.count - 1;
 }
 

@@ -37,7 +37,7 @@ static const struct option {
     {"--stop-on-assert", NULL, FLAG, AT(stop_on_assert), 0, 0},
     {"--no-opt", NULL, FLAG, AT(no_opt), 0, 0},
     {"--force", "-f", FLAG, AT(force), 0, 0},
-    {"--help", "-h", FLAG, AT(help), 0, 0},
+    
     {"--output", "-o", TEXT, AT(output), 0, 0},
     {"--nvcc", NULL, NVCC, 0, 0, 0},
     {"--arch", "-arch", ARCH, 0, 0, 0},

@@ -1,0 +1,21 @@
+/* The commands. Each takes the words after its name, and gives its exit status. If it sets the
+ * failure's message, that is printed. */
+#ifndef TT_CLI_CLI_H
+#define TT_CLI_CLI_H
+
+#include "explain/explain.h"
+#include "request/options.h"
+#include <stdio.h>
+
+enum { STATUS_FINDINGS = 1, STATUS_TROUBLE = 2 };
+
+typedef int command(struct pool *pool, word_list words, struct failure *failure);
+command command_run, command_why, command_diff, command_report, command_flags, command_doctor;
+
+/* main.c */
+struct page page_for(struct pool *pool, FILE *stream);
+void print_help(const char *name);
+/* A line on standard error that starts with the command's name. */
+void say(const char *format, ...) PRINTF_LIKE(1);
+
+#endif
