@@ -67,6 +67,17 @@ __device__ __forceinline__ const pass_range *range_after(word ranges, word count
     return first;
 }
 
+// Lanes that called from different places may be running a routine together.
+__device__ __forceinline__ unsigned lanes_with(unsigned segment) {
+for (unsigned lanes = __activemask();;) {
+const bool is_same = __shfl_sync(lanes, segment, __ffs(int(lanes)) - 1) == segment;
+const unsigned same = __ballot_sync(lanes, is_same);
+if (is_same)
+return same;
+lanes &= ~same;
+}
+}
+
 // Gives up if the host asks, or has consumed nothing for too long.
 __device__ __forceinline__ bool wait_for_room(word end) {
     word last_consumed = 0, last_change = nanoseconds();
@@ -122,7 +133,7 @@ ROUTINE unsigned __tt_stream() {
 }
 
 ROUTINE reservation __tt_reserve(unsigned stream, unsigned segment, unsigned rows) {
-    const unsigned lanes = __activemask(), lane = thread_number() % 32, leader = __ffs(int(lanes)) - 1;
+    const unsigned lanes = lanes_with(segment), lane = thread_number() % 32, leader = __ffs(int(lanes)) - 1;
     word *const ring = reinterpret_cast<word *>(__tt_state.ring);
     const word row_mask = __tt_state.ring_rows - 1;
     word end = 0;

@@ -75,6 +75,8 @@ CREATE TABLE tt_edges (
 
 -- The slice, read as a sum: event = before + a * b. All four are events.
 CREATE TABLE tt_steps (element INTEGER, step INTEGER, event INTEGER, before INTEGER, a INTEGER, b INTEGER,
+                       a_run TEXT, b_run TEXT, -- for several products at once, in place of a and b
+                      
     PRIMARY KEY (element, step)) WITHOUT ROWID;
 -- Its terms: scale * a * b * c * d. Products with a constant zero are padding, and are left out.
 CREATE TABLE tt_terms (element INTEGER, event INTEGER, scale, a INTEGER, b INTEGER, c INTEGER, d INTEGER);
@@ -136,11 +138,12 @@ SELECT e.element, e.id AS event, t.space, t.name AS tensor, e.coords, e.row, e.c
        e.block_xyz AS block, e.thread_xyz AS thread, e.file, e.line, nullif(e.origin, e.id) AS origin, e.part, e.launch
 FROM tt_located e LEFT JOIN tt_tensors t ON t.id = e.tensor WHERE e.kind = 'load';
 
--- One accumulation. `a` and `b` name the input behind each factor, through any staging.
+-- One accumulation. `a` and `b` name the input behind each factor, through any staging. A tensor
+-- core's instruction is one step: `a` and `b` are then ranges, and `terms` has each product.
 CREATE VIEW partial_sums AS
 SELECT s.element, s.step, s.event,
-       at.name || '[' || ao.coords || ']' || coalesce('.' || ao.part, '') AS a, a.value AS a_value,
-       bt.name || '[' || bo.coords || ']' || coalesce('.' || bo.part, '') AS b, b.value AS b_value,
+       coalesce(s.a_run, at.name || '[' || ao.coords || ']' || coalesce('.' || ao.part, '')) AS a, a.value AS a_value,
+       coalesce(s.b_run, bt.name || '[' || bo.coords || ']' || coalesce('.' || bo.part, '')) AS b, b.value AS b_value,
        p.value AS sum_before, e.value AS sum_after, w.file, w.line
 FROM tt_steps s LEFT JOIN tt_events e ON e.id = s.event LEFT JOIN tt_places w ON w.site = e.site
 LEFT JOIN tt_events p ON p.id = s.before

@@ -51,7 +51,7 @@ static void report(struct inquiry *inquiry, struct odd_barrier odd) {
     inquiry_place(inquiry, finding, returned_early ? test : NO_MOMENT, "test that skipped it");
     inquiry_place(inquiry, finding, odd.waiter, "barrier");
     inquiry_place(inquiry, finding, test, "test that skipped it");
-    inquiry_place(inquiry, finding, odd.other_ended ? NO_MOMENT : odd.other, "where the others wait");
+    inquiry_place(inquiry, finding, odd.other_ended ? NO_MOMENT : odd.other, "barrier where the others wait");
 }
 
 /* After one odd barrier the block is out of step, so only the first says anything. */

@@ -125,7 +125,7 @@ static void report(struct inquiry *inquiry, const struct overrun *overrun) {
     finding->detail = formula.text;
     inquiry_place(inquiry, finding, overrun->shown, reads ? "read" : "write");
     inquiry_place(inquiry, finding, formula.loaded, "load of the index");
-    inquiry_place(inquiry, finding, decision_that_led_to(inquiry->history, overrun->shown), "test that let it run");
+    inquiry_place(inquiry, finding, decision_that_led_to(inquiry->history, overrun->shown), "test or loop that let it run");
 }
 
 void check_bounds(struct inquiry *inquiry) {

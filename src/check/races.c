@@ -57,6 +57,10 @@ static bool stores_differ(struct racer *racer, struct moment a, struct moment b,
     return access.space != SPACE_GLOBAL;
 }
 
+static bool in_one_warp(const struct racer *racer, struct moment a, struct moment b) {
+return history_record(racer->history, a.record)->stream == history_record(racer->history, b.record)->stream;
+}
+
 static void note_race(struct racer *racer, struct moment access, struct moment store) {
     struct inquiry *inquiry = racer->inquiry;
     uint64_t first = inquiry_line_key(inquiry, access.site), second = inquiry_line_key(inquiry, store.site);
@@ -68,7 +72,10 @@ static void note_race(struct racer *racer, struct moment access, struct moment s
     }
     struct race *race = &racer->races.items[*known];
     uint32_t element = race->element != NONE ? NONE : MIN(inquiry_element(inquiry, access), reads ? NONE : inquiry_element(inquiry, store));
-    if (element != NONE)
+    /* A pair in two warps is the better example, since it needs the stronger remedy. */
+if (race->element != NONE && in_one_warp(racer, race->access, race->store) && !in_one_warp(racer, access, store))
+element = inquiry_element(inquiry, access);
+if (element != NONE)
         *race = (struct race){access, store, element, race->count};
     race->count++;
 }
@@ -85,7 +92,7 @@ static void compare_nearest(struct racer *racer, struct moment moment, struct ac
     int64_t start = racer->stores->starts[cell], end = racer->stores->starts[cell + 1], at = start + racer->passed[cell] - (direction < 0);
     for (int tries = 0; tries < NEIGHBOURS && at >= start && at < end; tries++, at += direction) {
         struct moment store = racer->stores->moments[at];
-        bool is_own = history_same_thread(history, store, moment);
+        bool is_own = history_same_thread(history, store, moment) && !(direction < 0 && history_instruction(history, store)->is_async);
         if (!is_own && (direction < 0 ? history_ordered(history, store, moment) : history_ordered(history, moment, store))) {
             if (racer->stores->smallest >= 4 && !is_atomic(history_instruction(history, store)))
                 return;
@@ -136,8 +143,7 @@ static const char *remedy(const struct racer *racer, const struct race *race) {
     const struct history *history = racer->history;
     if (history_slot(history, race->access.record) != history_slot(history, race->store.record))
         return "no barrier spans blocks, so write to another buffer, or split the kernel in two";
-    return history_record(history, race->access.record)->stream == history_record(history, race->store.record)->stream
-        ? "put __syncwarp() or __syncthreads() between them" : "put __syncthreads() between them";
+    return in_one_warp(racer, race->access, race->store) ? "put __syncthreads() between them, or __syncwarp() if only one warp shares it" : "put __syncthreads() between them";
 }
 
 /* Which came first in this run is luck, so the kind of race is read from the threads' own order. */
@@ -152,7 +158,14 @@ static void report_read(struct racer *racer, const struct race *race, uint32_t w
     bool read_is_first = !reader_wrote && (moment_exists(writer_read) || load.site < store.site);
     const char *what = inquiry_access_text(inquiry, load), *reader = inquiry_thread_text(inquiry, load), *writer = inquiry_thread_text(inquiry, store);
     const char *message;
-    if (is_update)
+struct moment wait = NO_MOMENT;
+/* A copy that starts too early lacks a barrier before it, not a wait after it. */
+
+bool is_unawaited = history_instruction(history, store)->is_async && moment_precedes(store, load) && (history->epochs[store.record] < history->epochs[load.record] || history_same_thread(history, store, load) || !read_is_first) && !history_copy_is_done(history, store, load, &wait);
+if (is_unawaited) {
+read_is_first = is_update = false;
+message = pool_format(inquiry->trace->pool, "read after write: %s reads %s (%s), but no wait covers the asynchronous copy that %s made into it (%s); %s", reader, what, inquiry_line_text(inquiry, load), writer, inquiry_line_text(inquiry, store), moment_exists(wait) ? "this wait leaves its group in flight" : "commit the copy and wait for it, before the barrier");
+} else if (is_update)
         message = pool_format(inquiry->trace->pool, "%s and %s both read %s and then write it, so an update can be lost; use an atomic such as atomicAdd, or give each thread its own element", reader, writer, what);
     else if (read_is_first)
         message = pool_format(inquiry->trace->pool, "write after read: %s overwrites %s (%s) while %s may not have read it yet (%s), with no barrier between them; %s",
@@ -160,9 +173,10 @@ static void report_read(struct racer *racer, const struct race *race, uint32_t w
     else
         message = pool_format(inquiry->trace->pool, "read after write: %s reads %s (%s) with no barrier after %s writes it (%s); %s",
             reader, what, inquiry_line_text(inquiry, load), writer, inquiry_line_text(inquiry, store), remedy(racer, race));
-    struct finding *finding = inquiry_report(inquiry, "race", weight + (!is_update && !read_is_first), race->element, message);
+    struct finding *finding = inquiry_report(inquiry, "race", weight + (!is_update && !read_is_first) + is_unawaited, race->element, message);
     finding->detail = pool_format(inquiry->trace->pool, "%" PRIu64 " such conflict%s; the read's %s", race->count, text_plural(race->count), inquiry_formula(inquiry, load).text);
-    inquiry_place(inquiry, finding, read_is_first || is_update ? store : NO_MOMENT, "write");
+    inquiry_place(inquiry, finding, is_unawaited ? wait : NO_MOMENT, "wait");
+inquiry_place(inquiry, finding, read_is_first || is_update ? store : NO_MOMENT, "write");
     inquiry_place(inquiry, finding, load, "read");
     inquiry_place(inquiry, finding, store, "write");
 }

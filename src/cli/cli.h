@@ -1,7 +1,7 @@
 /* The commands. Each takes the words after its name, and gives its exit status. If it sets the
  * failure's message, that is printed. */
-#ifndef TT_CLI_CLI_H
-#define TT_CLI_CLI_H
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
 
 #include "explain/explain.h"
 #include "request/options.h"
@@ -9,8 +9,8 @@
 
 enum { STATUS_FINDINGS = 1, STATUS_TROUBLE = 2 };
 
-typedef int command(struct pool *pool, word_list words, struct failure *failure);
-command command_run, command_why, command_diff, command_report, command_flags, command_doctor;
+typedef int command_function(struct pool *pool, word_list words, struct failure *failure);
+command_function command_run, command_why, command_diff, command_report, command_flags, command_doctor;
 
 /* main.c */
 struct page page_for(struct pool *pool, FILE *stream);

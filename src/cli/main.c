@@ -14,7 +14,7 @@ EMBED(help_text, "cli/help.txt");
 
 static const struct {
     const char *name;
-    command *run;
+    command_function *run;
     int trouble;
 } commands[] = {
     {"run", command_run, STATUS_NO_TRACE}, {"why", command_why, STATUS_TROUBLE}, {"diff", command_diff, STATUS_TROUBLE},
@@ -46,7 +46,7 @@ void say(const char *format, ...) {
 
 struct invocation {
     struct pool pool;
-    command *run;
+    command_function *run;
     char **words;
     int status;
 };

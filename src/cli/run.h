@@ -1,6 +1,6 @@
 /* `tigertail run`: build, run under a backend, and make a trace of what the journals say. */
-#ifndef TT_CLI_RUN_H
-#define TT_CLI_RUN_H
+#ifndef CLI_RUN_H
+#define CLI_RUN_H
 
 #include "cli/cli.h"
 #include "session/errand.h"

@@ -1,6 +1,6 @@
 /* What this machine has: tigertail's own files, nvcc, CUPTI and a GPU. */
-#ifndef TT_CLI_TOOLKIT_H
-#define TT_CLI_TOOLKIT_H
+#ifndef CLI_TOOLKIT_H
+#define CLI_TOOLKIT_H
 
 #include "request/options.h"
 

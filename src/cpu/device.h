@@ -1,8 +1,8 @@
 /* The CPU backend: a stand-in for libcudart whose one device is the executor.
  *
  * Every call does its work before it returns, which is one of the orders that streams allow. */
-#ifndef TT_CPU_DEVICE_H
-#define TT_CPU_DEVICE_H
+#ifndef CPU_DEVICE_H
+#define CPU_DEVICE_H
 
 #include "executor/executor.h"
 #include "session/session.h"

@@ -116,8 +116,7 @@ static const char *describe(const struct comparison *comparison, products strays
     const char *formula = blame_formula(comparison->bad, path_of(comparison->bad, suspect->got->event).load), *pattern = "";
     int64_t right_stride = tensor->rank > 1 ? tensor->strides[tensor->rank - 2] : 0;
     /* Within one row a wrong stride looks like a shift, unless the access has that stride in it. */
-    is_stride &= stride && right_stride + stride > 0 && (!is_shift || (formula && strstr(formula, pool_format(pool, " %" PRId64 "*", right_stride + stride)) && !strstr(formula, pool_format(pool, " %" PRId64 "*", right_stride))) ||
-                                                         (formula && strstr(formula, pool_format(pool, "stride of %" PRId64, right_stride + stride))));
+    is_stride &= stride && right_stride + stride > 0 && (!is_shift || (formula && strstr(formula, pool_format(pool, " %" PRId64 "*", right_stride + stride)) && !strstr(formula, pool_format(pool, " %" PRId64 "*", right_stride))) );
     if (wanted.count > 1 && is_swap)
         pattern = ": its row and column are swapped";
     else if (wanted.count && is_stride)

@@ -219,7 +219,7 @@ struct comparison compare_traces(struct trace *good, uint32_t good_element, stru
     struct sum good_sum, bad_sum;
     sum_analyse(good, wanted, &good_sum);
     sum_analyse(bad, got, &bad_sum);
-    comparison.is_by_inputs = !good_sum.is_plain || (!bad_sum.is_plain && got->root != NONE);
+    comparison.is_by_inputs = (!good_sum.is_plain && wanted->root != NONE) || (!bad_sum.is_plain && got->root != NONE);
     comparison.wanted = comparison.is_by_inputs ? products_of_inputs(good, wanted, wanted->root) : products_of_sum(good, &good_sum);
     comparison.got = comparison.is_by_inputs ? products_of_inputs(bad, got, got->root) : products_of_sum(bad, &bad_sum);
     translate(&comparison);

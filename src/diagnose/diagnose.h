@@ -1,6 +1,6 @@
 /* Findings that need only a stored trace. */
-#ifndef TT_DIAGNOSE_DIAGNOSE_H
-#define TT_DIAGNOSE_DIAGNOSE_H
+#ifndef DIAGNOSE_DIAGNOSE_H
+#define DIAGNOSE_DIAGNOSE_H
 
 #include "diagnose/products.h"
 #include "request/expect.h"

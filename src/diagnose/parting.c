@@ -57,7 +57,7 @@ static uint32_t find_parting(const struct trace *trace, const struct element *el
             uint32_t source = event_source(trace, event, j), earlier = partings[source - first];
             const struct event *inner = earlier == NONE ? NULL : trace_event(trace, earlier);
             bool is_inside = inner && earlier == sum_look_through(trace, source) && event_passed_on(trace, event) == NONE &&
-                             ((is_addition(inner) && is_addition(event)) || (trace->sites.items[inner->site].in_library && trace->sites.items[event->site].in_library));
+                             ((is_addition(inner) && is_addition(event)) || trace_same_call(trace, inner->site, event->site));
             *parting = is_inside ? *parting : MIN(*parting, earlier);
         }
         *parting = *parting == NONE ? i : *parting;

@@ -9,6 +9,8 @@
 #define UNITS_IN_LAST_PLACE 4
 #define SHARE_OF_A_TERM 0.02L
 
+enum { FEWEST_TERMS = 3 };
+
 static int compare_sizes(const void *a, const void *b) {
     return ORDER(*(const double *)a, *(const double *)b);
 }
@@ -65,7 +67,7 @@ void diagnose_precision(struct trace *trace, uint32_t element) {
     const struct element *traced = &trace->elements.items[element];
     struct sum sum;
     sum_analyse(trace, traced, &sum);
-    if (sum.top == NONE || traced->gap || !sum.terms.count || !type_is_float(trace_event(trace, sum.top)->type) || trace->sites.items[trace_event(trace, sum.top)->site].in_library > (sum.terms.count > 8))
+    if (sum.top == NONE || traced->gap || !sum.terms.count || !type_is_float(trace_event(trace, sum.top)->type) )
         return;
     const struct event *result = trace_event(trace, sum.afterwards.count ? sum.top : traced->root);
     double *sizes = NEW(trace->pool, double, sum.terms.count);
@@ -82,7 +84,7 @@ void diagnose_precision(struct trace *trace, uint32_t element) {
     qsort(sizes, sum.terms.count, sizeof *sizes, compare_sizes);
     long double error = fabsl(got - exact), least = MAX(SHARE_OF_RESULT, ldexpl(UNITS_IN_LAST_PLACE, 1 - type_precision(result->type))) * fabsl(exact);
     bool is_cancelled = cancels(trace, &sum, got);
-    if (!is_cancelled && (error <= least || error <= SHARE_OF_A_TERM * (long double)sizes[sum.terms.count / 2] || error < (result->type == TYPE_F16 ? 0x1p-24L : 0x1p-126L)))
+    if (!is_cancelled && (sum.terms.count < FEWEST_TERMS || error <= least || error <= SHARE_OF_A_TERM * (long double)sizes[sum.terms.count / 2] || error < (result->type == TYPE_F16 ? 0x1p-24L : 0x1p-126L)))
         return;
     size_t swallowed = 0;
     const struct event *worst = is_cancelled ? trace_event(trace, sum.top) : find_worst_step(trace, &sum, &swallowed);

@@ -1,6 +1,6 @@
 /* Terms as plain coordinates, so that two traces, or a trace and an expectation, can be compared. */
-#ifndef TT_DIAGNOSE_PRODUCTS_H
-#define TT_DIAGNOSE_PRODUCTS_H
+#ifndef DIAGNOSE_PRODUCTS_H
+#define DIAGNOSE_PRODUCTS_H
 
 #include "base/text.h"
 #include "model/sum.h"

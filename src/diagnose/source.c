@@ -206,7 +206,7 @@ uint32_t listing_initialisation(const struct listing *listing, uint32_t line, co
     for (uint32_t at = MIN(line, listing->line_count + 1); at-- > 1 && !starts_function(listing->lines[at]);) {
         const char *text = listing->lines[at], *found = find_name(text, text, name);
         const char *after = found ? after_subscripts(found + strlen(name)) : "";
-        if ((after[0] == '=' && after[1] != '=' && !find_name(text, after, name)) || (found && strstr(text, "fill_fragment")))
+        if ((*after == '=' && !text_starts_with(after, "==") && !find_name(text, after, name)) || (found && strstr(text, "fill_fragment")))
             return at;
     }
     return 0;

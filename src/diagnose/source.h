@@ -1,7 +1,7 @@
 /* Reading the kernel's source as text, for what the optimiser has left no trace of: the loop that
  * it unrolled, the declaration that has no code. This only ever chooses which line to show. */
-#ifndef TT_DIAGNOSE_SOURCE_H
-#define TT_DIAGNOSE_SOURCE_H
+#ifndef DIAGNOSE_SOURCE_H
+#define DIAGNOSE_SOURCE_H
 
 #include "model/trace.h"
 

@@ -139,14 +139,13 @@ static const char *call_text(const struct trace *trace, const struct event *even
     EACH(name, names)
         for (size_t i = 0; i < COUNT_OF(stems); i++)
             function = !function && strstr(*name, stems[i]) && strstr(trace_source_line(trace, event->site), pool_format(trace->pool, "%s(", *name)) ? *name : function;
-    if (!function || !trace->sites.items[event->site].in_library)
-        return NULL;
     const struct event *argument = event;
-    while (trace->sites.items[argument->site].in_library && trace_same_line(trace, argument->site, event->site) && argument->edge_count && argument->kind != EVENT_LOAD) {
-        const struct event *next = trace_event(trace, event_source(trace, argument, 0));
+int depth = 0;
+for (; trace_same_call(trace, argument->site, event->site) && argument->edge_count && argument->kind != EVENT_LOAD; depth++) {
+const struct event *next = trace_event(trace, event_source(trace, argument, 0));
         argument = next->kind == EVENT_CONSTANT && argument->edge_count > 1 ? trace_event(trace, event_source(trace, argument, 1)) : next;
     }
-    return pool_format(trace->pool, "%s(%s)", function, event_value_text(trace, argument));
+    return function && (depth > 1 || event->kind == EVENT_OTHER) ? pool_format(trace->pool, "%s(%s)", function, event_value_text(trace, argument)) : NULL;
 }
 
 static const char *operation_text(const struct trace *trace, const struct event *event) {
@@ -180,7 +179,7 @@ void diagnose_not_finite(struct trace *trace, uint32_t element) {
     } else {
         const char *operation = operation_text(trace, event);
         bool overflows = !is_nan(event) && !strstr(operation, "log") && !strstr(operation, "(0)") && !(event->kind == EVENT_DIVIDE && event->edge_count == 2 && event_value(trace_event(trace, event_source(trace, event, 1))) == 0);
-        message = pool_format(trace->pool, "the first %s is %s, %s %s (%s)%s", is_nan(event) ? "NaN" : "infinity", operation, overflows ? "which overflows to" : "which gives", value, who,
+        message = pool_format(trace->pool, "the first %s is %s%s (%s)%s", is_nan(event) ? "NaN" : "infinity", operation, overflows ? pool_format(trace->pool, ", which overflows to %s", value) : "", who,
                               overflows && strstr(operation, "exp") ? "; subtract the largest value before taking exponentials" : "");
         inputs = inputs_behind(trace, traced, culprit);
     }

@@ -30,7 +30,7 @@ char *access_generic(const struct warp *warp, uint32_t lane, uint64_t address, u
     return locate(warp, address - ARGUMENT_WINDOW < WINDOW_SIZE ? SPACE_PARAM : SPACE_GLOBAL, lane, address, size);
 }
 
-static bool locate_lanes(struct warp *warp, const struct op *op, uint32_t lanes, char *at[WARP_SIZE]) {
+bool access_locate(struct warp *warp, const struct op *op, uint32_t lanes, char *at[WARP_SIZE]) {
     unsigned size = ptx_access_size(op->instruction);
     /* A parameter may be less aligned than the vector that reads it. */
     unsigned alignment = op->instruction->space == SPACE_PARAM ? 1 : size;
@@ -61,7 +61,7 @@ void run_load(struct warp *warp, const struct op *op, uint32_t lanes) {
     char *at[WARP_SIZE];
     enum type type = op->instruction->type;
     unsigned size = type_size(type);
-    if (!locate_lanes(warp, op, lanes, at))
+    if (!access_locate(warp, op, lanes, at))
         return;
     for (size_t part = 0; part < op->part_count; part++) {
         struct row row = op->parts[part];
@@ -75,7 +75,7 @@ void run_load(struct warp *warp, const struct op *op, uint32_t lanes) {
 void run_store(struct warp *warp, const struct op *op, uint32_t lanes) {
     char *at[WARP_SIZE];
     unsigned size = type_size(op->instruction->type);
-    if (!locate_lanes(warp, op, lanes, at))
+    if (!access_locate(warp, op, lanes, at))
         return;
     for (size_t part = 0; part < op->part_count; part++) {
         EACH_LANE(lane, lanes) {
@@ -94,7 +94,7 @@ void run_store(struct warp *warp, const struct op *op, uint32_t lanes) {
 void run_atomic(struct warp *warp, const struct op *op, uint32_t lanes) {
     char *at[WARP_SIZE];
     unsigned size = type_size(op->instruction->type);
-    if (!locate_lanes(warp, op, lanes, at))
+    if (!access_locate(warp, op, lanes, at))
         return;
     EACH_LANE(lane, lanes) {
         uint64_t old, value;
@@ -117,4 +117,26 @@ void run_load_argument(struct warp *warp, const struct op *op, uint32_t lanes) {
         EACH_LANE(lane, lanes)
             row_set(warp, op->parts[part], lane, bits);
     }
+}
+
+/* A texel outside the texture reads as zero. */
+void run_texture(struct warp *warp, const struct op *op, uint32_t lanes) {
+EACH_LANE(lane, lanes) {
+uint64_t handle = row_get(warp, op->in[0], lane), index = row_get(warp, op->in[1], lane);
+const char *described = handle % 64 ? NULL : locate(warp, SPACE_GLOBAL, lane, handle, sizeof(struct texture));
+struct texture texture = {0};
+if (described)
+memcpy(&texture, described, offsetof(struct texture, is_signed));
+unsigned size = texture.channel_size;
+if (!described || texture.handle != handle || (size != 1 && size != 2 && size != 4)) {
+warp_fail(warp, op, lane, FAULT_ADDRESS, "a texture object that doesn't exist");
+return;
+}
+for (uint32_t part = 0; part < op->part_count; part++) {
+uint64_t offset = (index * texture.channels + part) * size, address = texture.base + offset;
+const char *at = part < texture.channels && offset < texture.size && address % size == 0 ? locate(warp, SPACE_GLOBAL, lane, address, size) : NULL;
+uint64_t bits = at ? read_word(at, size) : 0;
+row_set(warp, op->parts[part], lane, described[offsetof(struct texture, is_signed)] ? (uint64_t)bits_signed(bits, size) : bits);
+}
+}
 }

@@ -182,6 +182,36 @@ static void decode_compute(struct decoder *decoder, struct op *op) {
     }
 }
 
+static void decode_matrix(struct decoder *decoder, struct op *op) {
+VECTOR(struct row) rows = {0};
+for (uint32_t i = 0; i < op->instruction->operand_count; i++) {
+decode_parts(decoder, op, &op->instruction->operands[i], op->instruction->type == TYPE_F64 ? TYPE_F64 : TYPE_B32, i == 0);
+for (uint32_t part = 0; part < op->part_count; part++)
+PUSH(decoder->pool, rows, op->parts[part]);
+}
+op->parts = rows.items;
+op->control = CONTROL_WARP;
+}
+
+static void decode_signal(struct decoder *decoder, struct op *op) {
+const struct ptx_instruction *instruction = op->instruction;
+const struct ptx_operand *address = ptx_address(instruction);
+op->run = instruction->type == TYPE_B64 ? run_mbarrier : NULL;
+op->offset = address->value;
+op->space = instruction->space;
+op->in[0] = operand_row(decoder, address->parts, TYPE_U64);
+op->in[1] = address + 1 < instruction->operands + instruction->operand_count ? operand_row(decoder, address + 1, TYPE_U64) : constant_row(decoder, 1, 4);
+if (address != instruction->operands)
+op->result = result_row(decoder, instruction->operands);
+}
+
+static void decode_texture(struct decoder *decoder, struct op *op) {
+decode_parts(decoder, op, op->instruction->operands, TYPE_NONE, true);
+op->in[0] = operand_row(decoder, op->instruction->operands[1].parts, TYPE_U64);
+op->in[1] = operand_row(decoder, ptx_texel_index(op->instruction), TYPE_S32);
+op->run = run_texture;
+}
+
 static void decode_op(struct decoder *decoder, struct op *op, uint32_t site) {
     const struct ptx_instruction *instruction = op->instruction;
     switch (ptx_effect(instruction)) {
@@ -195,6 +225,12 @@ static void decode_op(struct decoder *decoder, struct op *op, uint32_t site) {
         decode_plain(decoder, op, ptx_role(instruction, 0) == 'd');
         break;
     case EFFECT_FENCE: op->run = run_fence; break;
+case EFFECT_MATRIX: decode_matrix(decoder, op); break;
+case EFFECT_SIGNAL: decode_signal(decoder, op); break;
+case EFFECT_OPAQUE:
+if (ptx_texel_index(instruction))
+decode_texture(decoder, op);
+break;
     case EFFECT_BRANCH:
         op->control = instruction->opcode == OP_BRA ? CONTROL_BRANCH : CONTROL_TABLE;
         op->offset = decoder->kernel->labels.items[instruction->operands[instruction->operand_count - 1].index];
@@ -217,14 +253,14 @@ static bool decode_site(struct decoder *decoder, uint32_t site, struct failure *
     struct row zero = constant_row(decoder, 0, 4);
     struct op op = {.instruction = instruction, .result = decoder->sink, .in = {zero, zero, zero, zero}};
     decoder->program->op_of[site] = (uint32_t)decoder->program->ops.count;
-    if (ptx_effect(instruction) == EFFECT_HINT)
+    if (ptx_effect(instruction) == EFFECT_HINT || ptx_effect(instruction) == EFFECT_COPY_STEP)
         return true;
     if ((op.is_guarded = instruction->guard != NONE)) {
         op.guard = decoder->rows[instruction->guard];
         op.guard.negated = instruction->guard_negated;
     }
     decode_op(decoder, &op, site);
-    bool is_odd = ptx_has(instruction, MOD_UNKNOWN) && ptx_effect(instruction) != EFFECT_FENCE;
+    bool is_odd = ptx_has(instruction, MOD_UNKNOWN) && ptx_effect(instruction) != EFFECT_FENCE && ptx_effect(instruction) != EFFECT_MATRIX && instruction->opcode != OP_TEX;
     if (decoder->lacking || is_odd || (!op.run && !op.control))
         return FAIL(failure, "%s: the CPU backend can't run %s%s%s; run this program on a GPU, or leave that code out",
                     ptx_describe_place(decoder->pool, decoder->kernel, site), instruction->mnemonic,

@@ -74,8 +74,13 @@ static uint64_t field_mask(unsigned position, unsigned length) {
     return position > 63 ? 0 : (length > 63 ? UINT64_MAX : (1ULL << length) - 1) << position;
 }
 
+/* The 32-bit forms read only the low byte of a position or length. */
+static unsigned field_number(enum type type, uint64_t bits) {
+return type_size(type) == 8 ? MIN((uint32_t)bits, 0xff) : bits & 0xff;
+}
+
 static uint64_t extract_field(enum type type, const uint64_t *in) {
-    unsigned width = 8 * type_size(type), position = in[1] & 0xff, length = in[2] & 0xff;
+    unsigned width = 8 * type_size(type), position = field_number(type, in[1]), length = field_number(type, in[2]);
     uint64_t value = (uint64_t)(integer(type, in[0]) >> MIN(position, width)) & field_mask(0, length);
     bool negative = type_is_signed(type) && length && in[0] >> MIN(position + length - 1, width - 1) & 1;
     return negative ? value | ~field_mask(0, length) : value;
@@ -137,7 +142,7 @@ static uint64_t evaluate_bits(const struct ptx_instruction *instruction, const u
         return result;
     case OP_BFE: return extract_field(type, in);
     case OP_BFI:
-        result = field_mask(c & 0xff, in[3] & 0xff);
+        result = field_mask(field_number(type, c), field_number(type, in[3]));
         return (in[1] & ~result) | (a << (c & 63) & result);
     case OP_BMSK: return HAS(WRAP) ? field_mask(a & 31, b & 31) : field_mask((uint32_t)a, b);
     case OP_SZEXT:

@@ -197,7 +197,11 @@ uint64_t evaluate_conversion(const struct ptx_instruction *instruction, const ui
         return clamp_to(to, (long double)value);
     if (from == TYPE_F64 && to == TYPE_F32 && isnan(value) && !HAS(SAT))
         return float_bits((float)value); /* keeps the top of the payload */
-    if (from == TYPE_BF16 && to == TYPE_F32 && !HAS(FTZ))
+    if (from == TYPE_F64 && to == TYPE_F16 && isnan(value))
+return (in[0] >> 48 & 0x8000) | 0x7e00 | (in[0] >> 42 & 0x3ff);
+if (to == TYPE_TF32 && isnan(value))
+return in[0] & 0xffffe000;
+if (from == TYPE_BF16 && to == TYPE_F32 && !HAS(FTZ))
         return in[0] << 16;
     if (type_part(to) == to)
         return finish(instruction, to, value, rounding);

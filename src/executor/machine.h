@@ -83,7 +83,8 @@ struct warp {
     uint32_t live, at_barrier, at_warp_op;
     uint32_t arrived[BARRIERS], waiting[BARRIERS];
     uint32_t polls;      /* strong accesses in this turn */
-    uint32_t resume_above; /* lanes past this op go first, because the others were spinning */
+    bool is_waiting; /* at an mbarrier, so its turn ends at the next backward branch */
+uint32_t resume_above; /* lanes past this op go first, because the others were spinning */
     uint32_t next[WARP_SIZE];
     uint64_t offered[MOST_SOURCES][WARP_SIZE]; /* the operands of lanes that wait at a warp op */
 };
@@ -163,9 +164,15 @@ uint64_t special_value(const struct warp *warp, uint32_t which, uint32_t lane);
 /* routines.c: the routines that take one lane at a time. */
 op_routine run_evaluate, run_pack, run_unpack, run_clock, run_active_mask, run_is_space, run_fence, run_trap;
 /* access.c */
-op_routine run_load, run_store, run_atomic, run_load_argument;
+op_routine run_load, run_store, run_atomic, run_load_argument, run_texture;
+/* The host's pointer for each lane of an access. Failing, it stops the launch. */
+bool access_locate(struct warp *warp, const struct op *op, uint32_t lanes, char *at[WARP_SIZE]);
 /* The host's pointer to a generic address, or null. */
 char *access_generic(const struct warp *warp, uint32_t lane, uint64_t address, unsigned size);
+/* mbarrier.c */
+op_routine run_mbarrier;
+/* tensor_core.c. All lanes must be at the op, whose parts are its four operands' registers. */
+void tensor_core_multiply(struct warp *warp, const struct op *op);
 /* library.c */
 op_routine run_printf, run_assert;
 /* lanes.c: a routine that takes all lanes at once, or null. */

@@ -58,7 +58,7 @@ bool executor_decode(struct executor_module *module, const char *name, const str
     decoded->memory = module->memory;
     if (!ptx_parse_kernel(&module->pool, &module->ptx, name, &decoded->kernel, failure))
         return false;
-    ptx_normalise(&module->pool, &decoded->kernel, module->fuse);
+    ptx_normalise(&module->pool, &decoded->kernel, module->fuse, EXECUTOR_ARCHITECTURE);
     if (!program_decode(module, decoded, failure))
         return false;
     PUSH(&module->pool, module->programs, decoded);

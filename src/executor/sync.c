@@ -10,7 +10,9 @@ static const struct op *waiting_op(const struct warp *warp, uint32_t lane) {
 
 static uint32_t members_of(const struct warp *warp, uint32_t lane) {
     const struct ptx_instruction *instruction = waiting_op(warp, lane)->instruction;
-    uint32_t last = instruction->operand_count - (instruction->opcode == OP_BAR_WARP ? 1 : 2);
+    if (ptx_effect(instruction) == EFFECT_MATRIX)
+return warp->live;
+uint32_t last = instruction->operand_count - (instruction->opcode == OP_BAR_WARP ? 1 : 2);
     return ((uint32_t)warp->offered[last][lane] | 1U << lane) & warp->live;
 }
 
@@ -41,6 +43,8 @@ static void finish_warp_op(struct warp *warp, uint32_t lane, uint32_t members) {
     const struct ptx_instruction *instruction = op->instruction;
     uint64_t result = 0;
     bool flag = false;
+if (ptx_effect(instruction) == EFFECT_MATRIX) /* where the other lanes are at something else */
+return;
     if (instruction->opcode == OP_SHFL) {
         uint32_t source = shuffle_source(instruction, lane, (uint32_t)warp->offered[1][lane], (uint32_t)warp->offered[2][lane], &flag);
         result = members >> source & 1 ? warp->offered[0][source] : 0;
@@ -64,7 +68,11 @@ static void release_warp_ops(struct warp *warp) {
         unseen &= ~members;
         if (members & ~warp->at_warp_op)
             continue;
-        EACH_LANE(lane, members)
+        const struct op *first = waiting_op(warp, (uint32_t)__builtin_ctz(members));
+if (ptx_effect(first->instruction) == EFFECT_MATRIX)
+tensor_core_multiply(warp, first);
+else
+EACH_LANE(lane, members)
             finish_warp_op(warp, lane, members);
         warp->at_warp_op &= ~members;
     }

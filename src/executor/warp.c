@@ -70,7 +70,8 @@ static void run_path(struct warp *warp, struct path path, int *turn) {
             continue;
         }
         bool is_branch = op->control == CONTROL_BRANCH;
-        *turn -= op->control == CONTROL_TABLE || (is_branch && op->offset < path.op);
+        if (op->control == CONTROL_TABLE || (is_branch && op->offset < path.op))
+*turn = warp->is_waiting ? 0 : *turn - 1;
         if (is_branch && lanes == path.lanes && *turn > 0) {
             path.op = (uint32_t)op->offset;
             continue;
@@ -79,7 +80,7 @@ static void run_path(struct warp *warp, struct path path, int *turn) {
         take_control(warp, op, lanes);
         /* Lanes that spin may be waiting for others of this warp, which must get a turn. */
         if (*turn <= 0)
-            warp->resume_above = warp->polls > TURN / 4 ? path.op : 0;
+            warp->resume_above = warp->polls > TURN / 4 || warp->is_waiting ? path.op : 0;
         return;
     }
     park(warp, path.lanes, path.op);
@@ -88,6 +89,7 @@ static void run_path(struct warp *warp, struct path path, int *turn) {
 bool warp_run(struct warp *warp) {
     bool ran = false;
     warp->polls = 0;
+warp->is_waiting = false;
     for (int turn = TURN; turn > 0 && !warp->block->has_failed; ran = true) {
         uint32_t ready = warp->live & ~warp->at_barrier & ~warp->at_warp_op;
         if (!ready)

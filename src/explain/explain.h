@@ -1,6 +1,6 @@
 /* A trace, or a comparison of two, as text for a terminal or as JSON. */
-#ifndef TT_EXPLAIN_EXPLAIN_H
-#define TT_EXPLAIN_EXPLAIN_H
+#ifndef EXPLAIN_EXPLAIN_H
+#define EXPLAIN_EXPLAIN_H
 
 #include "diagnose/diagnose.h"
 

@@ -52,7 +52,7 @@ static const char *path_text(const struct trace *trace, const struct event *even
         const struct tensor *tensor = event->tensor == NONE ? NULL : &trace->tensors.items[event->tensor];
         if (hops < 4 && tensor && event->kind == EVENT_LOAD)
             path = pool_format(trace->pool, " -> read at %s%s", trace_site_text(trace, event->site), path);
-        else if (hops < 4 && tensor)
+        else if (hops < 4 && tensor && (event != reader || tensor->space != SPACE_GLOBAL))
             path = pool_format(trace->pool, " -> %s %s at %s%s", ptx_space_name(tensor->space), tensor->name, trace_site_text(trace, event->site), path);
         hops += tensor != NULL;
     }

@@ -1,6 +1,6 @@
 /* The CUDA driver, found at run time so that this library loads anywhere. */
-#ifndef TT_GPU_DRIVER_H
-#define TT_GPU_DRIVER_H
+#ifndef GPU_DRIVER_H
+#define GPU_DRIVER_H
 
 #include "session/session.h"
 

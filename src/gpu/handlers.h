@@ -1,6 +1,6 @@
 /* The driver calls that are watched, and what is done about each. */
-#ifndef TT_GPU_HANDLERS_H
-#define TT_GPU_HANDLERS_H
+#ifndef GPU_HANDLERS_H
+#define GPU_HANDLERS_H
 
 #include "gpu/driver.h"
 

@@ -40,7 +40,7 @@ static CUstream stream_of(const CUpti_CallbackData *call, CUstream stream) {
 
 static void begin(const struct gpu_kernel *kernel, struct launch_shape shape, CUstream stream, bool has_arguments, const char *refusal) {
     current.native.kernel = kernel;
-    current.launch = (struct launch){0, kernel->known->symbol, shape, has_arguments ? arguments : NULL, has_arguments ? kernel->argument_size : 0, &current.native};
+    current.launch = (struct launch){0, kernel->known->symbol, shape, has_arguments ? arguments : NULL, has_arguments ? kernel->argument_size : 0, &current.native, NULL, 0};
     current.stream = stream;
     current.is_captured = launches_are_captured(stream);
     current.is_begun = true;

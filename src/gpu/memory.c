@@ -65,6 +65,18 @@ static void note_other_write(const CUpti_CallbackData *call, CUpti_CallbackId id
     session_lost_track();
 }
 
+static void note_texture(const CUpti_CallbackData *call, CUpti_CallbackId id) {
+const cuTexObjectCreate_params *made = call->functionParams;
+CUarray_format format = made->pResDesc->res.linear.format;
+bool is_integer = format <= CU_AD_FORMAT_SIGNED_INT32 && made->pTexDesc->flags & CU_TRSF_READ_AS_INTEGER;
+struct texture texture = {.handle = *made->pTexObject};
+(void)id;
+if (made->pResDesc->resType == CU_RESOURCE_TYPE_LINEAR && !made->pResViewDesc && (is_integer || format == CU_AD_FORMAT_FLOAT))
+texture = (struct texture){texture.handle, made->pResDesc->res.linear.devPtr, made->pResDesc->res.linear.sizeInBytes, made->pResDesc->res.linear.numChannels,
+ format == CU_AD_FORMAT_UNSIGNED_INT8 || format == CU_AD_FORMAT_SIGNED_INT8 ? 1 : format == CU_AD_FORMAT_UNSIGNED_INT16 || format == CU_AD_FORMAT_SIGNED_INT16 ? 2 : 4, is_integer && format >= CU_AD_FORMAT_SIGNED_INT8};
+session_texture_made(texture);
+}
+
 #define AFTER(name, handler) {CALL_ID(name), NULL, handler, false}
 #define FREES(name) {CALL_ID(name), note_free, NULL, true}
 #define ASYNC(name, handler) AFTER(name, handler), AFTER(name##_ptsz, handler)
@@ -81,6 +93,7 @@ const struct watched_call memory_calls[] = {
     ASYNC(cuMemAllocAsync, note_allocation),
     ASYNC(cuMemAllocFromPoolAsync, note_allocation),
     AFTER(cuMemSetAccess, note_mapping),
+AFTER(cuTexObjectCreate, note_texture),
     {CALL_ID(cuMemUnmap), note_mapping, NULL, false},
     FREES(cuMemFree_v2),
     FREES(cuMemFreeHost),

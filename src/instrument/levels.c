@@ -37,9 +37,9 @@ static void need_stores(struct search *search, enum ptx_space space, enum plan_l
 
 static void need_sources(struct search *search, const struct ptx_instruction *definition, enum plan_level level) {
     enum ptx_space space = definition->space;
-    bool is_followed = ptx_effect(definition) < EFFECT_OPAQUE;
+    bool is_followed = ptx_effect(definition) < EFFECT_OPAQUE || ptx_texel_index(definition);
     need_operands(search, definition, is_followed ? "sa" : "", level);
-    if (!ptx_address(definition))
+    if (!ptx_address(definition) || ptx_effect(definition) == EFFECT_SIGNAL)
         return;
     if (space == SPACE_SHARED || space == SPACE_GENERIC)
         need_stores(search, SPACE_SHARED, LEVEL_ALL);
@@ -53,11 +53,13 @@ static void need_roots(struct search *search, const struct ptx_instruction *inst
     enum ptx_effect effect = ptx_effect(instruction);
     if (ptx_is_access(instruction))
         need_operands(search, instruction, "a", LEVEL_ALL);
-    if (is_target)
+    if (effect == EFFECT_SIGNAL)
+need_operands(search, instruction, "ad", LEVEL_ALL);
+if (is_target)
         need_operands(search, instruction, "sd", LEVEL_FOCUS);
     if (effect == EFFECT_BRANCH || effect == EFFECT_BARRIER)
         need_operands(search, instruction, "s", LEVEL_ALL);
-    if (effect == EFFECT_CALL || effect == EFFECT_LEAVE || effect == EFFECT_FENCE || plan_waits(instruction))
+    if (effect == EFFECT_CALL || effect == EFFECT_LEAVE || effect == EFFECT_FENCE || effect == EFFECT_COPY_STEP || plan_waits(instruction))
         need_operands(search, instruction, "", LEVEL_ALL);
     const struct ptx_operand *members = effect == EFFECT_WARP ? &instruction->operands[instruction->operand_count - 1] : NULL;
     if (members && members->kind == OPERAND_REGISTER)

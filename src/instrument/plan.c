@@ -17,7 +17,7 @@ struct planner {
 
 bool plan_waits(const struct ptx_instruction *instruction) {
     enum ptx_effect effect = ptx_effect(instruction);
-    return effect == EFFECT_WARP || effect == EFFECT_BARRIER || effect >= EFFECT_OPAQUE_WAIT;
+    return effect == EFFECT_WARP || effect == EFFECT_MATRIX || effect == EFFECT_BARRIER || effect >= EFFECT_OPAQUE_WAIT;
 }
 
 bool plan_is_fatal(const struct ptx_kernel *kernel, uint32_t site) {
@@ -102,7 +102,7 @@ static bool passes_parameter(const struct planner *planner, const struct ptx_ins
 static bool ends_segment(const struct ptx_instruction *instruction) {
     enum ptx_effect effect = ptx_effect(instruction);
     return effect == EFFECT_BRANCH || effect == EFFECT_CALL || effect == EFFECT_LEAVE ||
-           effect == EFFECT_FENCE || ptx_is_strong(instruction);
+           effect == EFFECT_FENCE || effect == EFFECT_COPY_STEP || effect == EFFECT_SIGNAL || ptx_is_strong(instruction);
 }
 
 static void plan_site(struct planner *planner, uint32_t site) {
@@ -118,14 +118,16 @@ static void plan_site(struct planner *planner, uint32_t site) {
 
     plan->sites[site].first_capture = (uint32_t)plan->captures.count;
     capture(planner, instruction->guard, false);
-    if (ptx_is_access(instruction) || effect == EFFECT_WARP || effect == EFFECT_BARRIER || effect == EFFECT_BRANCH)
+    if (ptx_is_access(instruction) || effect == EFFECT_SIGNAL || effect == EFFECT_WARP || effect == EFFECT_BARRIER || effect == EFFECT_BRANCH)
         capture_all(planner, instruction, "sa");
     if (plan_waits(instruction)) {
         LAST(plan->segments).arrives = true;
         close_segment(planner, site);
         open_segment(planner, site);
     }
-    capture_all(planner, instruction, "d");
+    /* An asynchronous product's registers may not be read before its wait. */
+if (instruction->opcode != OP_WGMMA)
+capture_all(planner, instruction, "d");
     plan->sites[site].capture_count = (uint32_t)plan->captures.count - plan->sites[site].first_capture;
     plan->sites[site].segment = (uint32_t)plan->segments.count - 1;
 
@@ -150,7 +152,7 @@ void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *ta
         plan_site(&planner, site);
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct ptx_instruction *instruction = &kernel->code.items[site];
-        const struct ptx_operand *base = ptx_is_access(instruction) ? ptx_address(instruction)->parts : NULL;
+        const struct ptx_operand *base = ptx_is_access(instruction) || ptx_effect(instruction) == EFFECT_SIGNAL ? ptx_address(instruction)->parts : NULL;
         plan->sites[site].guard_row = plan_row(plan, site, instruction->guard, false);
         if (base && base->kind == OPERAND_REGISTER)
             plan->sites[site].address_row = plan_row(plan, site, base->index, false);

@@ -1,6 +1,6 @@
 /* Making one trace of several. */
-#ifndef TT_MODEL_JOIN_H
-#define TT_MODEL_JOIN_H
+#ifndef MODEL_JOIN_H
+#define MODEL_JOIN_H
 
 #include "base/map.h"
 #include "model/trace.h"

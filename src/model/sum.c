@@ -37,6 +37,8 @@ static bool varies(const struct walk *walk, uint32_t event) {
 static bool is_addition(const struct event *event) {
     if (event->kind == EVENT_ATOMIC_SUM)
         return true;
+if (event->kind == EVENT_MATRIX)
+return event->edge_count >= 3 && event->edge_count % 2;
     uint32_t operands = event->kind == EVENT_MULTIPLY_ADD ? 3 : event->kind == EVENT_ADD || event->kind == EVENT_SUBTRACT ? 2 : 0;
     return operands && event->edge_count == operands;
 }
@@ -79,7 +81,9 @@ static bool goes_before(const struct trace *trace, uint32_t a, uint32_t b) {
 static void take(struct walk *walk, uint32_t a, uint32_t b, struct visit from) {
     const struct trace *trace = walk->trace;
     struct term term = {.event = from.adder, .scale = from.scale, .zero = NONE};
-    add_factor(walk, &term, a, b != NONE);
+const struct event *adder = trace_event(trace, from.adder);
+term.order = adder->kind == EVENT_MATRIX ? (uint32_t)walk->sum->terms.count : a;
+add_factor(walk, &term, a, b != NONE);
     if (b != NONE)
         add_factor(walk, &term, b, 0);
     uint32_t only = term.factor_count == 1 ? sum_look_through(trace, term.factors[0]) : NONE;
@@ -110,9 +114,9 @@ static void open_addition(struct walk *walk, struct visit visit) {
     const struct event *event = trace_event(trace, visit.event);
     walk->is_step[visit.event - walk->element->first_event] = true;
     visit.adder = visit.event;
-    if (event->kind == EVENT_MULTIPLY_ADD) {
-        take(walk, event_source(trace, event, 0), event_source(trace, event, 1), visit);
-        take(walk, event_source(trace, event, 2), NONE, visit);
+    if (event->kind == EVENT_MULTIPLY_ADD || event->kind == EVENT_MATRIX) {
+for (uint32_t i = 0; i < event->edge_count; i += 2)
+take(walk, event_source(trace, event, i), event_source(trace, event, i + 1), visit);
         return;
     }
     for (uint32_t i = event->edge_count; i--;) {
@@ -158,7 +162,9 @@ static struct step describe_step(const struct walk *walk, uint32_t index) {
     const struct trace *trace = walk->trace;
     const struct event *event = trace_event(trace, index);
     struct step step = {index, event_source(trace, event, 2), event_source(trace, event, 0), event_source(trace, event, 1)};
-    if (event->kind != EVENT_MULTIPLY_ADD) {
+    if (event->kind == EVENT_MATRIX)
+return (struct step){index, event_source(trace, event, event->edge_count - 1), NONE, NONE};
+if (event->kind != EVENT_MULTIPLY_ADD) {
         uint32_t first = sum_look_through(trace, step.a), second = sum_look_through(trace, step.b);
         bool first_runs = walk->is_step[first - walk->element->first_event] || !varies(walk, first);
         bool swaps = event->kind == EVENT_ADD && !first_runs &&
@@ -179,9 +185,7 @@ static struct step describe_step(const struct walk *walk, uint32_t index) {
 
 static int compare_terms(const void *a, const void *b) {
     const struct term *x = a, *y = b;
-    if (x->event != y->event || !x->factor_count || !y->factor_count)
-        return ORDER(x->event, y->event);
-    return ORDER(x->factors[0], y->factors[0]);
+    return x->event != y->event ? ORDER(x->event, y->event) : ORDER(x->order, y->order);
 }
 
 static void number_steps(struct walk *walk) {

@@ -14,14 +14,16 @@ enum { MOST_FACTORS = 4 };
 struct term {
     uint32_t event; /* the addition that took it in */
     uint32_t step;  /* that addition's, or NONE */
-    double scale;   /* the product of its constants and scalar arguments, with its sign */
+    uint32_t order; /* among the terms of one addition */
+double scale;   /* the product of its constants and scalar arguments, with its sign */
     uint32_t factor_count;
     /* Inputs come first, in the order that their tensors were declared. */
     uint32_t factors[MOST_FACTORS];
     uint32_t zero; /* a constant 0 among its factors, which makes it padding; or NONE */
 };
 
-/* One accumulation: event = before + a * b. Any but `event` may be NONE. */
+/* One accumulation: event = before + a * b. Any but `event` may be NONE: `a` and `b` are, for
+ * an instruction that adds several products at once. */
 struct step {
     uint32_t event, before, a, b;
 };

@@ -71,6 +71,10 @@ bool trace_same_line(const struct trace *trace, uint32_t site, uint32_t other) {
     return site == other || (a->file != NONE && a->file == b->file && a->line == b->line);
 }
 
+bool trace_same_call(const struct trace *trace, uint32_t site, uint32_t other) {
+return trace_same_line(trace, site, other) && trace->sites.items[site].column == trace->sites.items[other].column;
+}
+
 const char *trace_point_text(struct pool *pool, const uint32_t extents[3], uint64_t number) {
     return pool_format(pool, "%u,%u,%u", launch_coordinate(extents, number, 0), launch_coordinate(extents, number, 1),
                        launch_coordinate(extents, number, 2));

@@ -188,6 +188,8 @@ const char *trace_source_line(const struct trace *trace, uint32_t site);
 /* "file.cu:12", or "PTX line 80". */
 const char *trace_site_text(const struct trace *trace, uint32_t site);
 bool trace_same_line(const struct trace *trace, uint32_t site, uint32_t other);
+/* Whether two sites are at one column too, as the insides of one mathematical function are. */
+bool trace_same_call(const struct trace *trace, uint32_t site, uint32_t other);
 /* "x,y,z" */
 const char *trace_point_text(struct pool *pool, const uint32_t extents[3], uint64_t number);
 /* "thread 0,0,0 of block 1,3,0" */

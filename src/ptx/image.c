@@ -10,6 +10,12 @@
 
 enum { LARGEST_PTX = 1 << 30, KIND_PTX = 1, KIND_CUBIN = 2, FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000 };
 
+struct wrapper {
+uint32_t magic, version;
+const void *fatbin;
+const void *const *units;
+};
+
 struct fatbin_header {
     uint32_t magic;
     uint16_t version, header_size;
@@ -29,7 +35,7 @@ _Static_assert(sizeof(struct fatbin_entry) == 64, "the layout of a fatbin's entr
 static struct image slice(struct image image, uint64_t offset, uint64_t size) {
     if (!image.bytes || offset > image.size || size > image.size - offset)
         return (struct image){0};
-    return (struct image){image.bytes + offset, size};
+    return (struct image){image.bytes + offset, size, NULL};
 }
 
 static bool read_at(struct image image, uint64_t offset, void *into, size_t size) {
@@ -49,18 +55,22 @@ struct image image_at(const void *address) {
     const uint8_t *bytes = address;
     struct fatbin_header header = {0};
     memcpy(&header.magic, bytes, sizeof header.magic);
-    if (header.magic == WRAPPER_MAGIC)
-        return image_at(((const void *const *)address)[1]);
+    if (header.magic == WRAPPER_MAGIC) {
+const struct wrapper *wrapper = address;
+struct image image = image_at(wrapper->fatbin);
+image.units = wrapper->version == 2 ? wrapper->units : NULL;
+return image;
+}
     if (header.magic == FATBIN_MAGIC) {
         memcpy(&header, bytes, sizeof header);
-        return (struct image){bytes, header.header_size + header.size};
+        return (struct image){bytes, header.header_size + header.size, NULL};
     }
     if (memcmp(bytes, ELFMAG, SELFMAG) != 0)
-        return (struct image){bytes, strlen(address)};
+        return (struct image){bytes, strlen(address), NULL};
     Elf64_Ehdr elf;
     memcpy(&elf, bytes, sizeof elf);
     return (struct image){bytes, MAX(elf.e_shoff + (size_t)elf.e_shnum * elf.e_shentsize,
-                                     elf.e_phoff + (size_t)elf.e_phnum * elf.e_phentsize)};
+                                     elf.e_phoff + (size_t)elf.e_phnum * elf.e_phentsize), NULL};
 }
 
 struct image image_elf_section(struct image file, const char *name) {
@@ -100,7 +110,7 @@ static bool unpack(struct pool *pool, const struct fatbin_entry *entry, struct i
                       ? ZSTD_decompress(plain, entry->plain_size, payload->bytes, entry->compressed_size)
                       : (size_t)LZ4_decompress_safe((const char *)payload->bytes, plain,
                                                     (int)entry->compressed_size, (int)entry->plain_size);
-    *payload = (struct image){(const uint8_t *)plain, size};
+    *payload = (struct image){(const uint8_t *)plain, size, NULL};
     return size <= entry->plain_size || FAIL(failure, "the fatbin is damaged: it doesn't decompress");
 }
 
@@ -139,6 +149,15 @@ bool image_extract_ptx(struct pool *pool, struct image image, unsigned architect
                        const char **text, struct failure *failure) {
     struct fatbin_header header;
     *text = NULL;
+struct text linked = {.pool = pool};
+for (unsigned i = 0, count = 0; image.units && image.units[i]; i++) {
+if (!image_extract_ptx(pool, image_at(image.units[i]), architecture, text, failure))
+return false;
+if (*text)
+image_link_ptx(&linked, *text, count++);
+}
+if ((*text = linked.items))
+return true;
     if (!read_at(image, 0, &header, sizeof header))
         return true;
     if (header.magic == FATBIN_MAGIC) {

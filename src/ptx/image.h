@@ -2,11 +2,12 @@
 #ifndef PTX_IMAGE_H
 #define PTX_IMAGE_H
 
-#include "base/pool.h"
+#include "base/text.h"
 
 struct image {
     const uint8_t *bytes;
     size_t size;
+const void *const *units; /* with -rdc: the fatbins that were linked, up to a null */
 };
 
 /* The extent of an image in this process's memory, from its own header. Unwraps nvcc's wrapper. */
@@ -22,6 +23,9 @@ bool image_extract_ptx(struct pool *pool, struct image image, unsigned architect
 
 /* Whether ptxas optimises the image, and so fuses products into sums. */
 bool image_is_optimised(struct image image);
+
+/* link.c: appends the nth file's PTX to that of the earlier ones. */
+void image_link_ptx(struct text *out, const char *text, unsigned module);
 
 /* A section of a 64-bit ELF file; its bytes are null if there is none. */
 struct image image_elf_section(struct image file, const char *name);

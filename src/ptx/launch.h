@@ -11,6 +11,13 @@ struct launch_shape {
     bool is_cooperative;
 };
 
+/* A texture object over linear memory, whose texels are read as they are stored. */
+struct texture {
+uint64_t handle, base, size;
+uint32_t channels, channel_size;
+bool is_signed;
+};
+
 static inline uint64_t launch_volume(const uint32_t extents[3]) {
     return (uint64_t)extents[0] * extents[1] * extents[2];
 }

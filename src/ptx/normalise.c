@@ -1,12 +1,13 @@
 /* Rewrites a kernel so that later stages meet fewer forms, and all compute the same bits.
  *
  * - A variable's address is taken only by mov. Accesses and cvta then use a register.
- * - ptxas fuses an unrounded mul into the add or sub that uses it, but not once the product is
+  * - Instructions that move many values become plain accesses: see lower.h.
+* - ptxas fuses an unrounded mul into the add or sub that uses it, but not once the product is
  *   logged. So such pairs become explicit fma instructions, and every other mul is marked .rn,
  *   which forbids fusing. The rule is ptxas's, as seen in its output: every use of the product,
  *   through any mov or neg, is an unrounded add or sub in the same basic block with the same .ftz.
  *   Where both operands qualify, one with a single use wins, and then the first. */
-#include "ptx/ptx.h"
+#include "ptx/lower.h"
 
 struct product {
     uint32_t site; /* of the mul whose result this register holds now, or NONE */
@@ -16,8 +17,8 @@ struct product {
 struct rewriter {
     struct pool *pool;
     struct ptx_kernel *kernel;
-    VECTOR(struct ptx_instruction) code;
-    VECTOR(struct ptx_register) registers;
+    struct ptx_builder made;
+bool knows_wmma;
     uint32_t *renumbered, *reads, *writes; /* for each old register */
     struct product *products;              /* likewise */
     struct product (*addends)[2];          /* for each old site: what an add or sub's operands hold */
@@ -90,23 +91,18 @@ static bool is_fused(const struct rewriter *rewriter, uint32_t mul) {
     return mul != NONE && rewriter->uses[mul] && !rewriter->open_reads[mul];
 }
 
-static struct ptx_operand new_register(struct rewriter *rewriter, enum type type) {
-    PUSH(rewriter->pool, rewriter->registers, {"", type});
-    return (struct ptx_operand){.kind = OPERAND_REGISTER, .index = (uint32_t)rewriter->registers.count - 1};
-}
-
 /* Adds "mnemonic fresh, source" at the place of `model`, and returns the fresh register. */
 static struct ptx_operand add_unary(struct rewriter *rewriter, const struct ptx_instruction *model,
                                     const char *name, enum type type, struct ptx_operand source) {
     struct ptx_instruction added = *model;
     enum type storage = type_of_size(type_size(type));
-    struct ptx_operand operands[] = {new_register(rewriter, storage), source};
+    struct ptx_operand operands[] = {builder_register(&rewriter->made, storage), source};
     bool is_narrow_copy = !strcmp(name, "mov") && type_is_float(type) && type != TYPE_F32 && type != TYPE_F64;
     ptx_decode_mnemonic(&added, pool_format(rewriter->pool, "%s.%s", name, type_name(is_narrow_copy ? storage : type)));
     added.guard = NONE;
     added.operands = pool_copy(rewriter->pool, operands, sizeof operands);
     added.operand_count = 2;
-    PUSH(rewriter->pool, rewriter->code, added);
+    PUSH(rewriter->pool, rewriter->made.code, added);
     return operands[0];
 }
 
@@ -160,6 +156,8 @@ static void rewrite_instruction(struct rewriter *rewriter, uint32_t site) {
     if (instruction.guard != NONE)
         instruction.guard = rewriter->renumbered[instruction.guard];
     take_addresses_by_mov(rewriter, &instruction);
+if (ptx_lower(&rewriter->made, &instruction, rewriter->knows_wmma))
+return;
     if (instruction.opcode == OP_MUL && is_unrounded(&instruction)) {
         if (is_fused(rewriter, site)) { /* the factors' registers may change before the sum */
             rewriter->factors[site] = add_unary(rewriter, &instruction, "mov", instruction.type, instruction.operands[1]).index;
@@ -169,9 +167,9 @@ static void rewrite_instruction(struct rewriter *rewriter, uint32_t site) {
     } else if (instruction.opcode == OP_ADD || instruction.opcode == OP_SUB) {
         fuse_sum(rewriter, site, &instruction);
     } else if (instruction.opcode >= OP_LABEL && instruction.opcode <= OP_TARGETS && instruction.operand_count) {
-        rewriter->kernel->labels.items[instruction.operands[0].index] = (uint32_t)rewriter->code.count;
+        rewriter->kernel->labels.items[instruction.operands[0].index] = (uint32_t)rewriter->made.code.count;
     }
-    PUSH(rewriter->pool, rewriter->code, instruction);
+    PUSH(rewriter->pool, rewriter->made.code, instruction);
 }
 
 static void count_accesses(struct rewriter *rewriter) {
@@ -184,10 +182,10 @@ static void count_accesses(struct rewriter *rewriter) {
     }
 }
 
-void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse) {
+void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsigned architecture) {
     size_t registers = kernel->registers.count, sites = kernel->code.count;
     struct rewriter rewriter = {
-        .pool = pool, .kernel = kernel, .renumbered = NEW(pool, uint32_t, registers),
+        .pool = pool, .kernel = kernel, .made = {.pool = pool}, .knows_wmma = architecture >= 75, .renumbered = NEW(pool, uint32_t, registers),
         .reads = NEW(pool, uint32_t, registers), .writes = NEW(pool, uint32_t, registers),
         .products = NEW(pool, struct product, registers),
         .addends = pool_allocate(pool, sites, sizeof *rewriter.addends),
@@ -202,18 +200,18 @@ void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse) {
         find_products(&rewriter);
 
     EACH(function, kernel->functions) {
-        uint32_t first = (uint32_t)rewriter.code.count, first_register = (uint32_t)rewriter.registers.count;
+        uint32_t first = (uint32_t)rewriter.made.code.count, first_register = (uint32_t)rewriter.made.registers.count;
         for (uint32_t i = function->first_register; i < function->end_register; i++) {
-            rewriter.renumbered[i] = (uint32_t)rewriter.registers.count;
-            PUSH(pool, rewriter.registers, kernel->registers.items[i]);
+            rewriter.renumbered[i] = (uint32_t)rewriter.made.registers.count;
+            PUSH(pool, rewriter.made.registers, kernel->registers.items[i]);
         }
         for (uint32_t site = function->first; site < function->end; site++)
             rewrite_instruction(&rewriter, site);
         function->first = first;
-        function->end = (uint32_t)rewriter.code.count;
+        function->end = (uint32_t)rewriter.made.code.count;
         function->first_register = first_register;
-        function->end_register = (uint32_t)rewriter.registers.count;
+        function->end_register = (uint32_t)rewriter.made.registers.count;
     }
-    memcpy(&kernel->code, &rewriter.code, sizeof kernel->code);
-    memcpy(&kernel->registers, &rewriter.registers, sizeof kernel->registers);
+    memcpy(&kernel->code, &rewriter.made.code, sizeof kernel->code);
+    memcpy(&kernel->registers, &rewriter.made.registers, sizeof kernel->registers);
 }

@@ -119,7 +119,12 @@ unsigned ptx_access_size(const struct ptx_instruction *instruction) {
 }
 
 bool ptx_is_access(const struct ptx_instruction *instruction) {
-    return ptx_address(instruction) && instruction->space != SPACE_PARAM;
+    return ptx_address(instruction) && instruction->space != SPACE_PARAM && ptx_effect(instruction) != EFFECT_SIGNAL; }
+
+const struct ptx_operand *ptx_texel_index(const struct ptx_instruction *instruction) {
+const struct ptx_operand *address = instruction->opcode == OP_TEX && instruction->operand_count == 2 ? &instruction->operands[1] : NULL;
+bool is_fetch = address && address->kind == OPERAND_ADDRESS && address->count == 2 && text_starts_with(instruction->mnemonic, "tex.1d.v4.") && instruction->source_type == TYPE_S32 && instruction->operands[0].kind == OPERAND_VECTOR;
+return is_fetch ? ptx_part(&address->parts[1], 0) : NULL;
 }
 
 bool ptx_is_strong(const struct ptx_instruction *instruction) {

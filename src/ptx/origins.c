@@ -102,7 +102,11 @@ static struct ptx_origins result_origins(const struct ptx_facts *facts, const st
         if (instruction->opcode == OP_CVT && !is_wide && (!set.count || set.items[0].kind == ORIGIN_ARGUMENT))
             set = (struct ptx_origins){0};
         break;
-    case OP_MAD: merge_operand(facts, &set, instruction, 3); break;
+    case OP_SHFL: /* ldmatrix's addresses go from lane to lane */
+if (instruction->written_as)
+merge_operand(facts, &set, instruction, 1);
+break;
+case OP_MAD: merge_operand(facts, &set, instruction, 3); break;
     default:
         if (is_wide && offset != NONE)
             add_origin(&set, (struct ptx_origin){ORIGIN_ARGUMENT, offset + 8 * part, NONE});
@@ -134,6 +138,6 @@ void ptx_find_origins(struct pool *pool, struct ptx_facts *facts) {
 }
 
 const struct ptx_origins *ptx_access_origins(const struct ptx_facts *facts, uint32_t site) {
-    const struct ptx_operand *base = ptx_address(&facts->kernel->code.items[site])->parts;
-    return base->kind == OPERAND_REGISTER ? &facts->origins[base->index] : &unknown;
+    const struct ptx_operand *address = ptx_address(&facts->kernel->code.items[site]);
+return address && address->parts->kind == OPERAND_REGISTER ? &facts->origins[address->parts->index] : &unknown;
 }

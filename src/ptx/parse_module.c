@@ -49,8 +49,10 @@ static bool scan_variable(struct lexer *lexer, struct ptx_module *module, bool i
     struct ptx_variable variable = {.function = NONE, .is_extern = is_extern};
     if (!ptx_parse_variable(lexer, &variable) || !lexer_expect(lexer, ";"))
         return false;
-    *map_name_slot(lexer->pool, &module->variable_names, variable.name, strlen(variable.name)) =
-        (uint32_t)module->variables.count;
+    uint32_t *known = map_name_slot(lexer->pool, &module->variable_names, variable.name, strlen(variable.name));
+if (*known != NONE && is_extern) /* another file of the program defines it */
+return true;
+*known = (uint32_t)module->variables.count;
     PUSH(lexer->pool, module->variables, variable);
     return true;
 }

@@ -187,8 +187,9 @@ static bool shape_fits(const struct parser *parser, const struct ptx_instruction
                has_parameters_only(parser, call.arguments);
     case EFFECT_WARP:
         return count == (instruction->opcode == OP_SHFL ? 5U : instruction->opcode == OP_BAR_WARP ? 1U : 3U);
-    case EFFECT_BARRIER: return count >= (instruction->opcode == OP_BAR_RED ? 3U : 1U);
-    case EFFECT_COMPUTE: return count >= (instruction->opcode == OP_ACTIVEMASK ? 1U : 2U);
+    case EFFECT_SIGNAL: return count > (ptx_role(instruction, 0) == 'd') && ptx_address(instruction)->kind == OPERAND_ADDRESS;
+case EFFECT_BARRIER: return count >= (instruction->opcode == OP_BAR_RED ? 3U : 1U);
+    case EFFECT_COMPUTE: return count >= (instruction->opcode == OP_DP4A || instruction->opcode == OP_DP2A || instruction->opcode == OP_SELP ? 4U : instruction->opcode == OP_ACTIVEMASK ? 1U : 2U);
     default: return true;
     }
 }

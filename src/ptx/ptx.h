@@ -25,6 +25,9 @@ enum ptx_effect {
     EFFECT_WARP,        /* waits for the lanes named by its last operand */
     EFFECT_BARRIER,     /* waits for threads of the block */
     EFFECT_FENCE,
+EFFECT_MATRIX, /* multiplies matrices that the whole warp holds */
+EFFECT_COPY_STEP, /* groups asynchronous copies, or waits for them */
+EFFECT_SIGNAL, /* works an mbarrier; its address is no access to data */
     EFFECT_BRANCH,
     EFFECT_CALL,
     EFFECT_LEAVE,       /* leaves the function or ends the thread */
@@ -92,7 +95,9 @@ struct ptx_instruction {
     enum ptx_space space;
     uint32_t width; /* of a vector access; otherwise 1 */
     uint64_t modifiers[2];
-    uint32_t guard; /* a predicate register, or NONE */
+    const char *written_as; /* the instruction that this is a part of, or null */
+bool is_async; /* a store that is done only after a wait */
+uint32_t guard; /* a predicate register, or NONE */
     bool guard_negated;
     uint32_t operand_count;
     struct ptx_operand *operands;
@@ -178,8 +183,8 @@ bool ptx_is_library_path(const char *path);
 const char *ptx_describe_place(struct pool *pool, const struct ptx_kernel *kernel, uint32_t site);
 
 /* normalise.c: rewrites a kernel into the form that later stages rely on. `fuse` says whether
- * ptxas optimised it. */
-void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse);
+ * ptxas optimised it, and `architecture` is the device's. */
+void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsigned architecture);
 
 /* opcodes.c */
 void ptx_decode_mnemonic(struct ptx_instruction *instruction, const char *mnemonic);
@@ -195,6 +200,8 @@ const struct ptx_operand *ptx_stored(const struct ptx_instruction *instruction);
 unsigned ptx_access_size(const struct ptx_instruction *instruction);
 /* Whether it is an access to real memory, as against a parameter. */
 bool ptx_is_access(const struct ptx_instruction *instruction);
+/* The coordinate of a tex1Dfetch, whose texture is the operand before it; otherwise null. */
+const struct ptx_operand *ptx_texel_index(const struct ptx_instruction *instruction);
 /* Whether an access is atomic, volatile or otherwise meant to meet other threads' accesses. */
 bool ptx_is_strong(const struct ptx_instruction *instruction);
 /* Whether it may write memory in a way that no pass can see. */

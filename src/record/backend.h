@@ -15,6 +15,8 @@ const char *kernel; /* its symbol */
     const uint8_t *arguments;
     size_t argument_size;
     void *native; /* the backend's own record of it */
+const struct texture *textures; /* all that the program has made, the latest last */
+size_t texture_count;
 };
 
 struct backend_module;

@@ -101,7 +101,8 @@ static bool attend(struct replay *replay, struct log *log, struct pass_result *r
         last_news = taken ? now : last_news;
         if (taken)
             continue;
-        if (had_ended)
+        result->rows_taken = ring.consumed;
+if (had_ended)
             return true;
         enum backend_progress progress = replay->backend->poll(replay->running, failure);
         if (progress == BACKEND_DONE || progress == BACKEND_FAILED)
@@ -171,7 +172,9 @@ result->cut_reason = PASS_DEADLOCK;
 }
 if (state.stop == PASS_HOST_SILENT)
         result->cut_reason = "the device gave up waiting for the host to empty the ring";
-    result->others_ran = !request->log || state.others_run;
+    if (!result->cut_reason && state.cursor != result->rows_taken)
+result->cut_reason = "a thread left a record of the log unfinished";
+result->others_ran = !request->log || state.others_run;
     result->fault_count = state.fault_count;
     result->fault_block = state.fault_block;
     result->fault_thread = (uint32_t)state.fault_thread;

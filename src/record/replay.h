@@ -68,6 +68,7 @@ struct pass_result {
     const char *cut_reason;   /* why the pass didn't run to its end, or null */
     bool timed_out; /* or was interrupted. The log then ends at that moment. */
 bool is_stuck; /* no thread can go on or be ended, so the device is of no more use */
+uint64_t rows_taken;
 uint64_t stuck_block, overwritten; /* as in struct pass_state; UINT64_MAX for none */
 bool others_ran;          /* whether a record pass also ran the blocks that it didn't record */
     uint64_t fault_count, fault_block, fault_address;

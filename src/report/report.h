@@ -1,6 +1,6 @@
 /* A trace as one HTML page that needs no other file. */
-#ifndef TT_REPORT_REPORT_H
-#define TT_REPORT_REPORT_H
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
 
 #include "base/text.h"
 #include "model/trace.h"

@@ -1,6 +1,6 @@
 /* Where in the host's code, and in Python's, a CUDA call was made. */
-#ifndef TT_SESSION_CALLS_H
-#define TT_SESSION_CALLS_H
+#ifndef SESSION_CALLS_H
+#define SESSION_CALLS_H
 
 #include "base/map.h"
 #include "session/journal.h"

@@ -58,7 +58,7 @@ void catalog_parse(struct pool *pool, struct known_kernel *kernel, unsigned arch
     struct ptx_facts *facts = NEW(pool, struct ptx_facts, 1);
     bool done = ptx_parse_kernel(pool, &kernel->image->module, kernel->symbol, code, &failure);
     if (done)
-        ptx_normalise(pool, code, kernel->image->is_optimised);
+        ptx_normalise(pool, code, kernel->image->is_optimised, architecture);
     if (!done || !ptx_gather_facts(pool, code, facts, &failure)) {
         kernel->problem = pool_format(pool, "%s", failure.message);
         return;

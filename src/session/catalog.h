@@ -1,6 +1,6 @@
 /* The program's modules and kernels. PTX is unpacked and parsed only when it is of use. */
-#ifndef TT_SESSION_CATALOG_H
-#define TT_SESSION_CATALOG_H
+#ifndef SESSION_CATALOG_H
+#define SESSION_CATALOG_H
 
 #include "ptx/image.h"
 #include "record/replay.h"

@@ -1,7 +1,7 @@
 /* What the command wants from a run that repeats the program: the evidence for a launch that
  * failed, or the making of values that a slice took from earlier launches. */
-#ifndef TT_SESSION_ERRAND_H
-#define TT_SESSION_ERRAND_H
+#ifndef SESSION_ERRAND_H
+#define SESSION_ERRAND_H
 
 #include "model/tensor.h"
 

@@ -1,6 +1,6 @@
 /* One launch under examination, and the steps that it goes through. */
-#ifndef TT_SESSION_EXAMINATION_H
-#define TT_SESSION_EXAMINATION_H
+#ifndef SESSION_EXAMINATION_H
+#define SESSION_EXAMINATION_H
 
 #include "check/check.h"
 #include "request/array.h"
@@ -37,6 +37,9 @@ range_list examination_addresses(struct examination *examination);
 bool examination_watch(struct examination *examination, struct pass_request request, struct pass_result *result, struct failure *failure);
 /* examine.c: records, slices and checks, widening as needed. */
 bool examination_run(struct examination *examination, struct failure *failure);
+
+/* lines.c: gives an access that the optimiser moved its own line back. */
+void lines_correct(struct examination *examination);
 
 /* arguments.c */
 void arguments_describe(struct examination *examination);

@@ -207,7 +207,9 @@ static void slice_elements(struct round *round) {
         element->gap = gap ? gap : element->gap;
         if (element->root == NONE && !element->gap && examination->watch.fault_count)
             element->gap = "no thread wrote it before the kernel crashed";
-        for (uint32_t site = 0; element->root == NONE && !element->gap && site < round->history.kernel->code.count; site++)
+        if (element->root == NONE && !element->gap && examination->watch.hits.count && !round->record.hits.count)
+element->gap = "one replay wrote it and the next didn't, which suggests a race";
+for (uint32_t site = 0; element->root == NONE && !element->gap && site < round->history.kernel->code.count; site++)
             if (ptx_writes_unseen(&round->history.kernel->code.items[site]))
                 element->gap = pool_format(trace->pool, "%s: tigertail can't follow a value through %s", trace_site_text(trace, evidence_site(&round->evidence, site)), round->history.kernel->code.items[site].mnemonic);
     }
@@ -271,8 +273,8 @@ static void finish_trace(struct round *round) {
     const struct launch_shape *shape = &round->history.launch->shape;
     const char *blocks = round->log.blocks.count == 1 ? pool_format(trace->pool, "block %s", trace_point_text(trace->pool, shape->grid, round->log.blocks.items[0].block))
                                                       : pool_format(trace->pool, "%zu blocks", round->log.blocks.count);
-    trace_set_note(trace, "checked", pool_format(trace->pool, "%s%" PRIu64 " accesses of %s, of %" PRIu64 " block%s in launch %u%s%s",
-        inquiry->unchecked ? "the first " : "", inquiry->checked, blocks, launch_volume(shape->grid), text_plural(launch_volume(shape->grid)), round->history.launch->number,
+    trace_set_note(trace, "checked", pool_format(trace->pool, "%s%" PRIu64 " accesses in %s (of %" PRIu64 ") of launch %u%s%s",
+        inquiry->unchecked ? "the first " : "", inquiry->checked, blocks, launch_volume(shape->grid),  round->history.launch->number,
         round->record.cut_reason ? ", until " : "", round->record.cut_reason ? round->record.cut_reason : ""));
 }
 

@@ -4,8 +4,8 @@
  * CUDA appends to a journal of its own there, through a shared mapping, so that whatever it had
  * said survives a crash or a kill. Each launch that it examines becomes a small trace, a "part".
  * The command joins these once the program has ended. */
-#ifndef TT_SESSION_JOURNAL_H
-#define TT_SESSION_JOURNAL_H
+#ifndef SESSION_JOURNAL_H
+#define SESSION_JOURNAL_H
 
 #include "base/pool.h"
 #include "ptx/launch.h"

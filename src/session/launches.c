@@ -97,6 +97,8 @@ return session.is_active && (is_wanted || session.options.launch == LAUNCH_LAST)
 bool session_before_launch(struct launch *launch, struct known_kernel *kernel, const char *refusal) {
     struct arrival arrival = {launch, kernel, refusal, false};
     launch->number = session.launch_count++;
+launch->textures = session.textures.items;
+launch->texture_count = session.textures.count;
     if (session.errand && session.is_active && launch->number >= session.errand->end_launch)
         session_end_program(0);
     session_guard(arrive, &arrival);

@@ -71,6 +71,16 @@ void session_wrote(uint64_t to, uint64_t from, uint64_t size, bool is_exact) {
         session_guard(note_write, &(struct change){.address = to, .source = from, .size = size, .is_exact = is_exact});
 }
 
+static bool add_texture(void *context, struct failure *failure) {
+(void)failure;
+PUSH(&session.pool, session.textures, *(struct texture *)context);
+return true;
+}
+
+void session_texture_made(struct texture texture) {
+session_guard(add_texture, &texture);
+}
+
 void session_lost_track(void) {
     if (!session.all_are_unknown)
         EACH(region, session.regions.live) region->is_unknown = true;

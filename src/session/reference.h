@@ -1,6 +1,6 @@
 /* What --reference names: a .npy file, or a trace that was made with --save-output. */
-#ifndef TT_SESSION_REFERENCE_H
-#define TT_SESSION_REFERENCE_H
+#ifndef SESSION_REFERENCE_H
+#define SESSION_REFERENCE_H
 
 #include "request/array.h"
 

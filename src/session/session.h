@@ -1,8 +1,8 @@
 /* tigertail inside the traced process. A backend reports the program's CUDA calls here, and the
  * session decides which launches to examine. Nothing here fails the program's call: trouble goes
  * to the journal. Calls must be made between session_lock and session_unlock. */
-#ifndef TT_SESSION_SESSION_H
-#define TT_SESSION_SESSION_H
+#ifndef SESSION_SESSION_H
+#define SESSION_SESSION_H
 
 #include "request/options.h"
 #include "session/catalog.h"
@@ -29,6 +29,8 @@ void session_mapped(uint64_t address, uint64_t size, bool is_mapped);
 const struct region *session_region(uint64_t address);
 /* `from` is 0 for a memset. A write `is_exact` if it has no gaps. */
 void session_wrote(uint64_t to, uint64_t from, uint64_t size, bool is_exact);
+/* A size of 0 stands for a texture of any other sort. */
+void session_texture_made(struct texture texture);
 /* Work that may have written anything, such as a graph. */
 void session_lost_track(void);
 

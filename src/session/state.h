@@ -1,6 +1,6 @@
 /* What the parts of the session share. */
-#ifndef TT_SESSION_STATE_H
-#define TT_SESSION_STATE_H
+#ifndef SESSION_STATE_H
+#define SESSION_STATE_H
 
 #include "session/examination.h"
 #include "session/session.h"
@@ -25,6 +25,7 @@ struct session {
 
     struct calls calls;
     struct regions regions;
+VECTOR(struct texture) textures;
     bool all_are_unknown; /* no region has been made since a launch could have written any */
     uint32_t kernel_count, launch_count, named_count, part_count;
 

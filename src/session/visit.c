@@ -193,6 +193,7 @@ static bool examine(void *context, struct failure *failure) {
     if (!replay_open(&examination->replay, failure))
         return false;
     arguments_describe(examination);
+lines_correct(examination);
 
     const char *misfit;
     bool is_worthwhile = false;

@@ -228,7 +228,7 @@ void slice_annotate(struct evidence *evidence, const struct element *element) {
     }
     for (uint32_t i = element->end_event; i-- > element->first_event;) {
         enum event_kind kind = trace_event(trace, i)->kind;
-        if ((kind == EVENT_ADD || kind == EVENT_MULTIPLY_ADD || kind == EVENT_EXTREME) &&
+        if ((kind == EVENT_ADD || kind == EVENT_MULTIPLY_ADD || kind == EVENT_MATRIX || kind == EVENT_EXTREME) &&
             is_first(&annotator, DECISION_KIND_COUNT, evidence->moments.items[i].site))
             note_loop_exits(&annotator, i);
     }

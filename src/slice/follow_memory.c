@@ -17,7 +17,8 @@ static uint64_t key_of(int kind, struct access access, unsigned size) {
 
 static struct access node_access(const struct slicer *slicer, const struct node *node) {
     struct access access = history_access(slicer->history, node->moment);
-    access.address += node->part * type_size(history_instruction(slicer->history, node->moment)->type) + node->bytes.offset;
+    const struct texture *texture = history_texture(slicer->history, node->moment);
+access.address += node->part * (texture ? texture->channel_size : type_size(history_instruction(slicer->history, node->moment)->type)) + node->bytes.offset;
     return access;
 }
 
@@ -212,10 +213,13 @@ void slicer_open_load(struct slicer *slicer, uint32_t index) {
     struct node node = slicer->nodes.items[index];
     struct reading reading = {node.moment, node_access(slicer, &node), {0, node.bytes.size, node.event.type}, node.event.bits};
     uint32_t unseen = reading.access.space == SPACE_SHARED ? unseen_writer(slicer, reading) : NONE;
-    const char *reason = NULL;
+    const struct texture *texture = history_texture(slicer->history, node.moment);
+const char *reason = NULL;
     if (!node.event.type)
         reason = "this value was not logged";
-    else if (unseen != NONE)
+    else if (texture && reading.access.address - texture->base >= texture->size)
+reason = "this texel is outside its texture, and so reads as zero";
+else if (unseen != NONE)
         reason = pool_format(slicer->pool, "tigertail can't follow a value through %s", slicer->history->kernel->code.items[unseen].mnemonic);
     else if (reading.access.space == SPACE_GLOBAL && !writers_are_known(slicer->evidence, reading.access.address, node.bytes.size))
         reason = "the kernel may have written this itself, and the slice can't widen further";

@@ -43,7 +43,11 @@ static enum event_kind kind_of(const struct ptx_instruction *instruction) {
     case OP_MUL: return is_plain ? EVENT_MULTIPLY : EVENT_OTHER;
     case OP_FMA:
     case OP_MAD: return is_plain ? EVENT_MULTIPLY_ADD : EVENT_OTHER;
-    case OP_NEG: return EVENT_NEGATE;
+    case OP_MMA:
+case OP_WMMA_MMA:
+case OP_DP2A:
+case OP_DP4A: return EVENT_MATRIX;
+case OP_NEG: return EVENT_NEGATE;
     case OP_DIV: return type_is_float(instruction->type) ? EVENT_DIVIDE : EVENT_OTHER;
     case OP_MIN:
     case OP_MAX: return EVENT_EXTREME;
@@ -63,7 +67,7 @@ static bool works_in_parts(const struct slicer *slicer, struct moment at, struct
     struct value source;
     if (instruction->opcode == OP_LD || instruction->opcode == OP_LDU || kind_of(instruction) == EVENT_COPY)
         return true;
-    if (type_part(instruction->type) != instruction->type && instruction->opcode != OP_SETP)
+    if ((type_part(instruction->type) != instruction->type && instruction->opcode != OP_SETP) || (ptx_effect(instruction) == EFFECT_MATRIX && instruction->type == TYPE_F16))
         return bytes.size == 2 && bytes.offset % 2 == 0;
     return slicer_narrow_source(slicer, at, bytes, &source);
 }
@@ -73,7 +77,13 @@ static void describe_result(struct slicer *slicer, struct node *node, uint32_t r
     struct event *event = &node->event;
     enum type own = slicer->history->kernel->registers.items[reg].type == TYPE_PRED ? TYPE_PRED : ptx_operand_type(instruction, 0);
     uint32_t argument = ptx_argument_offset(slicer->history->facts, instruction);
-    event->kind = kind_of(instruction);
+    const struct texture *texture = history_texture(slicer->history, node->moment);
+event->kind = texture && node->part < texture->channels ? EVENT_LOAD : kind_of(instruction);
+if (event->kind == EVENT_LOAD && texture && texture->channel_size < node->bytes.size) {
+node->bytes = (struct bytes){0, texture->channel_size, TYPE_NONE};
+own = (texture->is_signed ? TYPE_S8 : TYPE_U8) + texture->channel_size - 1;
+}
+own = own == TYPE_TF32 ? TYPE_F32 : own;
     bool has_own_type = event->kind != EVENT_LOAD && event->kind != EVENT_COPY && !type_is_untyped(own);
     event->type = slicer_type((struct bytes){0, node->bytes.size, has_own_type ? TYPE_NONE : node->bytes.type}, own);
     if (history_result(slicer->history, node->moment, reg, &event->bits))
@@ -123,7 +133,7 @@ uint32_t slicer_value(struct slicer *slicer, struct value value) {
 
     const struct ptx_instruction *instruction = history_instruction(slicer->history, definition);
     unsigned held = type_size(slicer->history->kernel->registers.items[value.operand->index].type);
-    unsigned made = MIN(MIN(type_size(ptx_operand_type(instruction, 0)), held), 8);
+    unsigned made = ptx_effect(instruction) == EFFECT_MATRIX ? held : MIN(MIN(type_size(ptx_operand_type(instruction, 0)), held), 8);
     if (value.bytes.offset + value.bytes.size > made || !works_in_parts(slicer, definition, value.bytes))
         value.bytes = (struct bytes){0, made, value.bytes.type};
     bool is_new;
@@ -227,13 +237,15 @@ void slicer_open_operation(struct slicer *slicer, struct node node) {
     const char *reason = NULL;
     if (effect == EFFECT_ATOMIC)
         reason = "what an atomic returns depends on the order in which threads arrive";
-    else if (effect != EFFECT_COMPUTE && effect != EFFECT_WARP)
+    else if (effect != EFFECT_COMPUTE && effect != EFFECT_WARP && effect != EFFECT_MATRIX)
         reason = pool_format(slicer->pool, "tigertail can't follow a value through %s", instruction->mnemonic);
     else if (!node.event.type)
         reason = "this value was not logged";
     if (reason)
         slicer_link(slicer, slicer_end(slicer, node.moment, reason), EDGE_END);
-    else if (effect == EFFECT_WARP)
+    else if (node.event.kind == EVENT_MATRIX)
+slicer_open_products(slicer, node);
+else if (effect == EFFECT_WARP)
         open_warp_operation(slicer, node);
     else
         open_arithmetic(slicer, node);

@@ -204,10 +204,26 @@ static bool expand_operation(struct expansion *expansion, struct part whole, str
     }
 }
 
+/* ldmatrix reads at an address that another lane computed. */
+static bool expand_shuffle(struct expansion *expansion, struct part whole, struct moment at) {
+const struct history *history = expansion->history;
+const struct ptx_instruction *instruction = history_instruction(history, at);
+const struct stream_sync *meeting = instruction->opcode == OP_SHFL && instruction->written_as ? history_meeting(history, at) : NULL;
+uint64_t lane;
+if (!meeting || !history_source(history, at, 2, &lane) || lane >= WARP_SIZE || !(meeting->lanes >> lane & 1))
+return false;
+whole.at = history_thread_before(history, history_record(history, at.record)->stream, (uint32_t)lane, meeting->record + 1);
+whole.operand = &instruction->operands[1];
+push_scaled(expansion, whole, 1);
+return true;
+}
+
 static void expand(struct expansion *expansion, struct part part, bool may_go_deeper) {
     struct moment definition = part.operand->kind == OPERAND_REGISTER ? history_definition(expansion->history, part.at, part.operand->index) : NO_MOMENT;
     wide exact;
-    if (!moment_exists(definition) || !may_go_deeper || !expand_operation(expansion, part, definition, &exact)) {
+if (moment_exists(definition) && may_go_deeper && expand_shuffle(expansion, part, definition))
+return;
+if (!moment_exists(definition) || !may_go_deeper || !expand_operation(expansion, part, definition, &exact)) {
         add_leaf(expansion, part, definition);
         return;
     }
@@ -251,11 +267,13 @@ static const char *render(struct expansion *expansion, int64_t index, int64_t un
 struct formula formula_of_access(struct evidence *evidence, struct moment access, struct location location, unsigned unit) {
     struct expansion expansion = {.evidence = evidence, .history = evidence->history, .pool = evidence->trace->pool,
                                   .formula = {.wrapped = NO_MOMENT, .loaded = NO_MOMENT}};
-    struct part base = {access, ptx_address(history_instruction(evidence->history, access))->parts, 1, false};
+    const struct ptx_instruction *instruction = history_instruction(evidence->history, access);
+const struct texture *texture = history_texture(evidence->history, access);
+struct part base = {access, texture ? ptx_texel_index(instruction) : ptx_address(instruction)->parts, texture ? (uint64_t)texture->channels * texture->channel_size : 1, false};
     PUSH(expansion.pool, expansion.pending, base);
     for (size_t steps = 0; expansion.pending.count; steps++)
         expand(&expansion, expansion.pending.items[--expansion.pending.count], steps < MOST_STEPS);
-    int64_t lost = (int64_t)(expansion.total - (uint64_t)value_of(&expansion, base));
+    int64_t lost = (int64_t)(expansion.total - base.weight * (uint64_t)value_of(&expansion, base));
     if (!lost || history_access(evidence->history, access).space != SPACE_GLOBAL)
         expansion.formula.wrapped = NO_MOMENT;
     bool wrapped = moment_exists(expansion.formula.wrapped);

@@ -68,12 +68,33 @@ uint32_t history_executed(const struct history *history, uint32_t index, uint32_
     return lanes;
 }
 
+const struct texture *history_texture(const struct history *history, struct moment fetch) {
+const struct ptx_instruction *instruction = history_instruction(history, fetch);
+uint64_t handle;
+if (!ptx_texel_index(instruction) || !history_value(history, fetch, instruction->operands[1].parts, TYPE_U64, &handle))
+return NULL;
+for (size_t i = history->launch->texture_count; i--;)
+if (history->launch->textures[i].handle == handle)
+return history->launch->textures[i].size ? &history->launch->textures[i] : NULL;
+return NULL;
+}
+
+static struct access texel_access(const struct history *history, struct moment fetch) {
+const struct texture *texture = history_texture(history, fetch);
+uint64_t index = 0;
+if (!texture || !history_value(history, fetch, ptx_texel_index(history_instruction(history, fetch)), TYPE_S32, &index))
+return (struct access){SPACE_GLOBAL, 0};
+return (struct access){SPACE_GLOBAL, texture->base + (uint64_t)bits_signed(index, 4) * texture->channels * texture->channel_size};
+}
+
 struct access history_access(const struct history *history, struct moment moment) {
     const struct log *log = history->log;
     const struct log_record *record = history_record(history, moment.record);
     const struct ptx_instruction *instruction = history_instruction(history, moment);
     const struct ptx_operand *address = ptx_address(instruction);
-    uint32_t row = log->plan->sites[moment.site].address_row;
+    if (!address)
+return texel_access(history, moment);
+uint32_t row = log->plan->sites[moment.site].address_row;
     struct access access = {instruction->space, (uint64_t)address->value};
     if (row) {
         access.address += log_word(log, record, row, moment.lane);

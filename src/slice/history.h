@@ -24,7 +24,8 @@ struct stream_sync {
 struct stream {
     index_list records;
     VECTOR(struct stream_sync) syncs;
-    uint32_t ended; /* lanes that reached their end */
+    index_list copy_steps; /* records that end by grouping asynchronous copies, or waiting for them */
+uint32_t ended; /* lanes that reached their end */
 };
 
 /* A barrier that the threads of a block didn't all reach at one place. */
@@ -39,6 +40,7 @@ struct block_history {
     VECTOR(const struct clock *) clocks; /* for each epoch: what all its threads know, or null */
     index_list epoch_starts;             /* records */
     VECTOR(struct odd_barrier) odd_barriers;
+index_list passed_waits; /* records that end by finding an mbarrier's phase complete */
 };
 
 struct history {
@@ -106,6 +108,8 @@ uint32_t history_executed(const struct history *history, uint32_t record, uint32
 /* Where a fault ended a lane of a record, or NONE. */
 uint32_t history_stop_site(const struct history *history, uint32_t record, uint32_t lane);
 struct access history_access(const struct history *history, struct moment moment);
+/* The texture of a tex1Dfetch, or null if it is not one that can be followed. */
+const struct texture *history_texture(const struct history *history, struct moment fetch);
 
 /* The last time before a moment that its thread executed a site, or only came to it. */
 struct moment history_last_execution(const struct history *history, struct moment before, uint32_t site);
@@ -124,6 +128,13 @@ struct moment history_parameter_store(const struct history *history, struct mome
 bool history_result(const struct history *history, struct moment moment, uint32_t reg, uint64_t *bits);
 bool history_value(const struct history *history, struct moment use, const struct ptx_operand *operand, enum type type, uint64_t *bits);
 bool history_source(const struct history *history, struct moment use, uint32_t operand, uint64_t *bits);
+
+/* async.c */
+/* The lanes whose wait at an mbarrier, which ends a record, succeeded. */
+uint32_t history_passed_wait(const struct history *history, uint32_t record);
+/* Whether some wait before a moment covers a copy. It also gives its thread's last wait so far. */
+bool history_copy_is_done(const struct history *history, struct moment copy, struct moment later, struct moment *last_wait);
+bool history_copy_ordered(const struct history *history, struct moment copy, struct moment later);
 
 /* order.c */
 void history_find_order(struct history *history);

@@ -139,9 +139,10 @@ static void arrive(struct replayer *replayer, uint32_t site) {
     uint32_t stream = history_record(history, replayer->now)->stream, lanes = history_executed(history, replayer->now, site);
     struct warp_state *warp = warp_of(replayer, stream);
     uint64_t value = 0;
-    if (ptx_effect(instruction) == EFFECT_WARP) {
-        EACH_LANE(lane, lanes) {
-            history_source(history, (struct moment){replayer->now, site, lane}, instruction->operand_count - 1, &value);
+    if (ptx_effect(instruction) == EFFECT_WARP || ptx_effect(instruction) == EFFECT_MATRIX) { EACH_LANE(lane, lanes) {
+value = UINT32_MAX;
+if (ptx_effect(instruction) == EFFECT_WARP)
+history_source(history, (struct moment){replayer->now, site, lane}, instruction->operand_count - 1, &value);
             warp->members[lane] = (uint32_t)value | 1U << lane;
         }
         warp->at_warp_op |= lanes;
@@ -167,7 +168,7 @@ static bool releases_itself(const struct ptx_instruction *instruction) {
     return ptx_has(instruction, MOD_RELEASE) || ptx_has(instruction, MOD_ACQ_REL);
 }
 
-static void release(struct replayer *replayer, uint32_t stream, uint32_t lane, struct access access) {
+static void release(struct replayer *replayer, uint32_t stream, uint32_t lanes, struct access access) {
     struct pool *pool = replayer->pool;
     uint32_t slot = stream / WARP_SIZE, now = replayer->now;
     uint32_t *flag = map_slot(pool, &replayer->flags, flag_owner(access, stream), access.address);
@@ -175,10 +176,10 @@ static void release(struct replayer *replayer, uint32_t stream, uint32_t lane, s
         *flag = (uint32_t)replayer->released.count;
         PUSH(pool, replayer->released, NULL);
     }
-    const struct clock *clock = known_to(replayer, stream, 1U << lane, replayer->released.items[*flag]);
+    const struct clock *clock = known_to(replayer, stream, lanes, replayer->released.items[*flag]);
     clock = clock_join(pool, clock, LAST(replayer->history->blocks[slot].clocks), now);
     clock = clock_add(pool, clock, (struct clock_entry){slot, 0, replayer->history->epochs[now]}, now);
-    replayer->released.items[*flag] = clock_add(pool, clock, (struct clock_entry){stream, 1U << lane, now}, now);
+    replayer->released.items[*flag] = clock_add(pool, clock, (struct clock_entry){stream, lanes, now}, now);
 }
 
 static void pass_strong_access(struct replayer *replayer, uint32_t site) {
@@ -189,12 +190,33 @@ static void pass_strong_access(struct replayer *replayer, uint32_t site) {
     EACH_LANE(lane, history_executed(history, replayer->now, site)) {
         struct access access = history_access(history, (struct moment){replayer->now, site, lane});
         if (ptx_effect(instruction) != EFFECT_LOAD && (releases_itself(instruction) || replayer->blocks[stream / WARP_SIZE].has_fenced))
-            release(replayer, stream, lane, access);
+            release(replayer, stream, 1U << lane, access);
         if (instruction->opcode != OP_ST && instruction->opcode != OP_RED) {
             warp->acquiring |= 1U << lane;
             warp->acquired[lane] = access;
         }
     }
+}
+
+/* An arrival at an mbarrier releases, and a wait that succeeds acquires. */
+static void pass_signal(struct replayer *replayer, uint32_t site) {
+struct history *history = replayer->history;
+enum ptx_opcode opcode = history->kernel->code.items[site].opcode;
+uint32_t stream = history_record(history, replayer->now)->stream;
+bool waits = opcode == OP_MBARRIER_TEST || opcode == OP_MBARRIER_TRY;
+uint32_t lanes = waits ? history_passed_wait(history, replayer->now) : history_executed(history, replayer->now, site);
+struct warp_state *warp = warp_of(replayer, stream);
+if (waits && lanes)
+PUSH(replayer->pool, history->blocks[stream / WARP_SIZE].passed_waits, replayer->now);
+EACH_LANE(lane, waits ? lanes : 0) warp->acquired[lane] = history_access(history, (struct moment){replayer->now, site, lane});
+warp->acquiring |= waits ? lanes : 0;
+while (lanes && (opcode == OP_MBARRIER_ARRIVE || opcode == OP_MBARRIER_DROP || opcode == OP_COPY_ARRIVE)) {
+struct access barrier = history_access(history, (struct moment){replayer->now, site, (uint32_t)__builtin_ctz(lanes)});
+uint32_t together = 0;
+EACH_LANE(lane, lanes) together |= (uint32_t)(history_access(history, (struct moment){replayer->now, site, lane}).address == barrier.address) << lane;
+release(replayer, stream, together, barrier);
+lanes &= ~together;
+}
 }
 
 static void acquire(struct replayer *replayer, uint32_t stream, uint32_t lanes) {
@@ -225,9 +247,13 @@ static void replay_record(struct replayer *replayer) {
         return;
     }
     const struct ptx_instruction *last = &history->kernel->code.items[segment->end - 1];
-    if (last->opcode == OP_EXIT || (last->opcode == OP_RET && !last->function))
+    if (ptx_effect(last) == EFFECT_COPY_STEP || last->opcode == OP_COPY_ARRIVE)
+PUSH(replayer->pool, history->streams[record->stream].copy_steps, replayer->now);
+if (last->opcode == OP_EXIT || (last->opcode == OP_RET && !last->function))
         history->streams[record->stream].ended |= history_executed(history, replayer->now, segment->end - 1);
-    else if (ptx_effect(last) == EFFECT_FENCE)
+    else if (ptx_effect(last) == EFFECT_SIGNAL)
+pass_signal(replayer, segment->end - 1);
+else if (ptx_effect(last) == EFFECT_FENCE)
         replayer->blocks[slot].has_fenced = true;
     else if (history->has_releases && ptx_is_strong(last))
         pass_strong_access(replayer, segment->end - 1);
@@ -243,7 +269,7 @@ void history_find_order(struct history *history) {
         PUSH(pool, history->blocks[slot].epoch_starts, 0);
     }
     EACH(instruction, history->kernel->code)
-        history->has_releases |= ptx_effect(instruction) == EFFECT_FENCE || releases_itself(instruction);
+        history->has_releases |= ptx_effect(instruction) == EFFECT_FENCE || ptx_effect(instruction) == EFFECT_SIGNAL || releases_itself(instruction);
     for (; replayer.now < history->log->records.count; replayer.now++)
         replay_record(&replayer);
 }
@@ -272,6 +298,8 @@ const struct stream_sync *history_meeting(const struct history *history, struct 
 bool history_ordered(const struct history *history, struct moment first, struct moment second) {
     if (!moment_precedes(first, second))
         return false;
+if (history_instruction(history, first)->is_async)
+return history_copy_ordered(history, first, second);
     uint32_t stream = history_record(history, first.record)->stream, slot = history_slot(history, second.record);
     uint32_t epoch = history->epochs[first.record], later_epoch = history->epochs[second.record];
     if (history_same_thread(history, first, second) || (stream / WARP_SIZE == slot && epoch < later_epoch))

@@ -12,7 +12,7 @@ uint32_t evidence_site(struct evidence *evidence, uint32_t site) {
         const struct ptx_place *place = &instruction->place;
         uint32_t file = place->line ? trace_add_file(trace, ptx_file_path(kernel->module, place->file)) : NONE;
         evidence->sites[site] = (uint32_t)trace->sites.count;
-        PUSH(trace->pool, trace->sites, {file, place->line, place->column, instruction->ptx_line, instruction->mnemonic, place->in_library, NULL});
+        PUSH(trace->pool, trace->sites, {file, place->line, place->column, instruction->ptx_line, instruction->written_as ? instruction->written_as : instruction->mnemonic, place->in_library, NULL});
     }
     return evidence->sites[site];
 }

@@ -59,6 +59,9 @@ bool slicer_step_over(const struct slicer *slicer, struct moment definition, uin
 /* The bytes of one operand on which the wanted bytes of a shift, mask or permutation depend. */
 bool slicer_narrow_source(const struct slicer *slicer, struct moment definition, struct bytes wanted, struct value *source);
 
+/* follow_products.c */
+void slicer_open_products(struct slicer *slicer, struct node node);
+
 /* follow_memory.c */
 void slicer_name_access(struct slicer *slicer, struct node *node);
 void slicer_open_load(struct slicer *slicer, uint32_t index);

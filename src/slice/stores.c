@@ -41,8 +41,8 @@ uint64_t lowest = UINT64_MAX, highest = 0;
             if (ptx_effect(store) == EFFECT_LOAD)
                 continue;
             unsigned size = ptx_access_size(store);
-            stores->smallest = MIN(stores->smallest, type_size(store->type));
             EACH_LANE(lane, history_executed(history, record, *site)) {
+stores->smallest = MIN(stores->smallest, type_size(store->type));
                 struct moment moment = {record, *site, lane};
                 struct access access = history_access(history, moment);
                 if (access.space == SPACE_GLOBAL) { lowest = MIN(lowest, access.address); highest = MAX(highest, access.address + size); }

@@ -91,13 +91,30 @@ static bool write_edges(struct writer *writer) {
     return done;
 }
 
+/* The inputs on one side of the products that one instruction adds, or null. */
+static const char *factors_text(const struct trace *trace, const struct event *event, uint32_t side) {
+struct box boxes[2] = {0};
+uint32_t tensors[2] = {NONE, NONE};
+for (uint32_t i = 0; event->kind == EVENT_MATRIX && i + 1 < event->edge_count; i++) {
+uint32_t origin = trace_event(trace, event_source(trace, event, i))->origin;
+struct position position = origin == NONE ? (struct position){0} : event_position(trace, trace_event(trace, origin));
+tensors[i % 2] = origin == NONE ? tensors[i % 2] : trace_event(trace, origin)->tensor;
+if (origin != NONE)
+box_add(&boxes[i % 2], &position);
+}
+side ^= tensors[0] != NONE && tensors[0] > tensors[1]; /* in the order of their declarations */
+return tensors[side] == NONE ? NULL : box_text(trace->pool, &trace->tensors.items[tensors[side]], &boxes[side]);
+}
+
 static bool write_sum(struct writer *writer, uint32_t element) {
     struct sum sum;
     sum_analyse(writer->trace, &writer->trace->elements.items[element], &sum);
-    bool done = prepare(writer, "tt_steps", "element, step, event, before, a, b");
+    bool done = prepare(writer, "tt_steps", "element, step, event, before, a, b, a_run, b_run");
     for (uint32_t i = 0; done && i < sum.steps.count; i++) {
         const struct step *step = &sum.steps.items[i];
         bind_indices(writer, 1, (uint32_t[]){element, i, step->event, step->before, step->a, step->b}, 6);
+for (uint32_t side = 0; side < 2; side++)
+sqlite3_bind_text(writer->statement, 7 + (int)side, factors_text(writer->trace, trace_event(writer->trace, step->event), side), -1, SQLITE_STATIC);
         done = insert(writer);
     }
     done = done && prepare(writer, "tt_terms", "element, event, scale, a, b, c, d");

@@ -1,0 +1,48 @@
+// One warp makes a tile of C on the tensor cores, with wmma, in bfloat16. Needs sm_80.
+#include "harness.cuh"
+
+#include <cuda_bf16.h>
+#include <mma.h>
+
+using namespace nvcuda;
+constexpr int TILE = 16, DEPTH = 16;
+
+__global__ void bgemm_wmma(const __nv_bfloat16 *A, const __nv_bfloat16 *B, float *C, int M, int N,
+                           int K) {
+    TT_TRACE(C, M, N);
+    TT_INPUT(A, M, K);
+    TT_INPUT(B, K, N);
+    __shared__ __align__(32) __nv_bfloat16 As[TILE][DEPTH], Bs[DEPTH][TILE];
+    __shared__ __align__(32) float Cs[TILE][TILE];
+    const int top = blockIdx.y * TILE, left = blockIdx.x * TILE;
+    wmma::fragment<wmma::matrix_a, TILE, TILE, DEPTH, __nv_bfloat16, wmma::row_major> a;
+    wmma::fragment<wmma::matrix_b, TILE, TILE, DEPTH, __nv_bfloat16, wmma::row_major> b;
+    wmma::fragment<wmma::accumulator, TILE, TILE, DEPTH, float> sums;
+    wmma::fill_fragment(sums, 0);
+    for (int k0 = 0; k0 < K; k0 += DEPTH) {
+        for (int slot = threadIdx.x; slot < TILE * DEPTH; slot += 32) {
+            const int r = slot / DEPTH, ka = slot % DEPTH, kb = slot / TILE, c = slot % TILE;
+            As[r][ka] = top + r < M && k0 + ka < K ? A[(top + r) * K + k0 + ka] : __nv_bfloat16(0);
+            Bs[kb][c] =
+                k0 + kb < K && left + c < N ? B[(k0 + kb) * N + left + c] : __nv_bfloat16(0);
+        }
+        __syncwarp();
+        wmma::load_matrix_sync(a, As[0], DEPTH);
+        wmma::load_matrix_sync(b, Bs[0], TILE);
+        wmma::mma_sync(sums, a, b, sums);
+        __syncwarp();
+    }
+    wmma::store_matrix_sync(Cs[0], sums, TILE, wmma::mem_row_major);
+    __syncwarp();
+    for (int slot = threadIdx.x; slot < TILE * TILE; slot += 32)
+        if (top + slot / TILE < M && left + slot % TILE < N)
+            C[(top + slot / TILE) * N + left + slot % TILE] = Cs[slot / TILE][slot % TILE];
+}
+
+static void launch(Gemm<__nv_bfloat16, float> g) {
+    bgemm_wmma<<<dim3(tiles(g.N, TILE), tiles(g.M, TILE)), 32>>>(g.A, g.B, g.C, g.M, g.N, g.K);
+}
+
+int main(int count, char **words) {
+    return run_gemm<__nv_bfloat16, float>(count, words, launch);
+}

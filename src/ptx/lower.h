@@ -1,0 +1,21 @@
+/* Spells out instructions that move many values as plain loads, stores and shuffles, so that every
+ * later stage checks and follows them like any other access. A step of ptx_normalise. */
+#ifndef PTX_LOWER_H
+#define PTX_LOWER_H
+
+#include "ptx/ptx.h"
+
+/* A kernel's new code and registers, as they are made. */
+struct ptx_builder {
+    struct pool *pool;
+    VECTOR(struct ptx_instruction) code;
+    VECTOR(struct ptx_register) registers;
+};
+
+struct ptx_operand builder_register(struct ptx_builder *builder, enum type type);
+
+/* Adds what stands for an instruction, and says whether it did. One that can't be spelled out may
+ * be given an opcode that ends a slice. */
+bool ptx_lower(struct ptx_builder *builder, struct ptx_instruction *instruction, bool knows_wmma);
+
+#endif
