@@ -32,7 +32,8 @@ STAGES := base ptx instrument executor record model request slice check store se
     diagnose explain report
 CORE := $(BUILD)/objects/core.a
 PRODUCT := $(BUILD)/bin/tigertail $(LIB)/libtigertail-gpu.so $(LIB)/cpu/libcudart.so.13 \
-    $(LIB)/cpu/libcudart.so.12 $(BUILD)/include/tigertail.h
+    $(LIB)/cpu/libcudart.so.12 $(BUILD)/include/tigertail.h \
+           $(LIB)/python/sitecustomize.py
 
 all: $(PRODUCT)
 
@@ -89,6 +90,10 @@ $(LIB)/cpu/libcudart.so.%: $(call objects,src/cpu) $(CORE) | $(LIB)/.bundled
 .SECONDARY: $(call objects,src/cpu)
 
 $(BUILD)/include/tigertail.h: trace/tigertail.h
+	@mkdir -p $(@D)
+	cp $< $@
+
+$(LIB)/python/%.py: src/python/%.py
 	@mkdir -p $(@D)
 	cp $< $@
 

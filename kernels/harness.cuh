@@ -43,13 +43,16 @@ template <class T> struct Buffer {
     size_t count;
     T *host, *device = nullptr;
 
-    // Fills it with sixteenths from -4 to 4, which every type holds exactly, or whole numbers.
+    // Fills it with sixteenths from -4 to 4, which every type holds exactly, or whole numbers. With
+    // rough=1 they use every bit, so that sums are rounded.
     Buffer(const Settings &settings, size_t length) : count(length), host(new T[length]) {
         static unsigned state = unsigned(settings.number("seed", 1));
-        const bool ones = settings.number("ones", 0), is_whole = float(T(0.5F)) == 0;
+        const bool ones = settings.number("ones", 0), rough = settings.number("rough", 0),
+                   is_whole = float(T(0.5F)) == 0;
         for (size_t i = 0; i < count; i++) {
             state = state * 1664525U + 1013904223U;
-            host[i] = T(ones ? 1.0F : (float(state >> 25) - 64) / (is_whole ? 1.0F : 16.0F));
+            const float value = (rough ? float(state) / (1 << 25) : float(state >> 25)) - 64;
+            host[i] = T(ones ? 1.0F : is_whole ? value : value / 16);
         }
         require(cudaMalloc(&device, count * sizeof(T)));
         require(cudaMemcpy(device, host, count * sizeof(T), cudaMemcpyHostToDevice));

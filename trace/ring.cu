@@ -69,13 +69,13 @@ __device__ __forceinline__ const pass_range *range_after(word ranges, word count
 
 // Lanes that called from different places may be running a routine together.
 __device__ __forceinline__ unsigned lanes_with(unsigned segment) {
-for (unsigned lanes = __activemask();;) {
-const bool is_same = __shfl_sync(lanes, segment, __ffs(int(lanes)) - 1) == segment;
-const unsigned same = __ballot_sync(lanes, is_same);
-if (is_same)
-return same;
-lanes &= ~same;
-}
+    for (unsigned lanes = __activemask();;) {
+        const bool is_same = __shfl_sync(lanes, segment, __ffs(int(lanes)) - 1) == segment;
+        const unsigned same = __ballot_sync(lanes, is_same);
+        if (is_same)
+            return same;
+        lanes &= ~same;
+    }
 }
 
 // Gives up if the host asks, or has consumed nothing for too long.
@@ -98,10 +98,12 @@ __device__ __forceinline__ bool wait_for_room(word end) {
 }
 
 __device__ __forceinline__ void note_hit(unsigned site) {
-    const word key = 1 + ((block_number() << 5 | thread_number() / 32) << PASS_HIT_SITE_BITS | site);
+    const word key =
+        1 + ((block_number() << 5 | thread_number() / 32) << PASS_HIT_SITE_BITS | site);
     uint64_t *slots = reinterpret_cast<uint64_t *>(__tt_state.hits);
     unsigned slot = unsigned(key * 0x9e3779b97f4a7c15ULL >> 40);
-    for (int tries = 0; tries < PASS_HIT_SLOTS && load(__tt_state.hit_count) <= PASS_HIT_SLOTS / 2; tries++) {
+    for (int tries = 0; tries < PASS_HIT_SLOTS && load(__tt_state.hit_count) <= PASS_HIT_SLOTS / 2;
+         tries++) {
         const word before = atomicCAS(shared_word(slots[slot++ % PASS_HIT_SLOTS]), 0, key);
         if (!before)
             atomicAdd(shared_word(__tt_state.hit_count), 1);
@@ -133,7 +135,8 @@ ROUTINE unsigned __tt_stream() {
 }
 
 ROUTINE reservation __tt_reserve(unsigned stream, unsigned segment, unsigned rows) {
-    const unsigned lanes = lanes_with(segment), lane = thread_number() % 32, leader = __ffs(int(lanes)) - 1;
+    const unsigned lanes = lanes_with(segment), lane = thread_number() % 32,
+                   leader = __ffs(int(lanes)) - 1;
     word *const ring = reinterpret_cast<word *>(__tt_state.ring);
     const word row_mask = __tt_state.ring_rows - 1;
     word end = 0;
@@ -186,7 +189,8 @@ ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag,
 }
 
 // The slow check of a global or generic access: returns only if it is safe.
-ROUTINE void __tt_check(word address, unsigned site, word *column, unsigned tag, unsigned rows, unsigned size) {
+ROUTINE void __tt_check(word address, unsigned site, word *column, unsigned tag, unsigned rows,
+                        unsigned size) {
     const void *pointer = reinterpret_cast<const void *>(address);
     const pass_range *range = range_after(__tt_state.mapped, __tt_state.mapped_count, address);
     bool valid = range->start <= address; // the last range is a sentinel
@@ -206,8 +210,12 @@ ROUTINE void __tt_watch(word address, unsigned site, unsigned size) {
     const word last = min(address + size, word(range->end)) - 1 - range->start;
     for (word unit = (max(address, word(range->start)) - range->start) >> __tt_state.coverage_shift;
          unit <= last >> __tt_state.coverage_shift; unit++)
-        if (atomicOr(reinterpret_cast<unsigned *>(__tt_state.coverage) + unit / 32, 1U << unit % 32) >> unit % 32 & 1)
- atomicMin(shared_word(__tt_state.overwritten), range->start + (unit << __tt_state.coverage_shift));
+        if (atomicOr(reinterpret_cast<unsigned *>(__tt_state.coverage) + unit / 32,
+                     1U << unit % 32) >>
+                unit % 32 &
+            1)
+            atomicMin(shared_word(__tt_state.overwritten),
+                      range->start + (unit << __tt_state.coverage_shift));
 }
 
 // Takes the lowest and highest address that a thread stored to. Whole pages keep the atomics rare.

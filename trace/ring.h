@@ -56,18 +56,18 @@ enum pass_stop { PASS_RUNNING, PASS_ABORTED, PASS_HOST_SILENT, PASS_DEADLOCKED }
 struct pass_state {
     /* Set by the host. */
     uint64_t ring, ring_rows, control, patience_ns;
-    uint64_t mapped, mapped_count;   /* pass_range: what may be accessed */
-    uint64_t watched, watched_count; /* pass_range: where stores are reported */
-    uint64_t blocks, block_count;    /* pass_block */
-    uint64_t others_run;             /* whether blocks that aren't recorded must still run */
-    uint64_t hits;                   /* a hash set of 1 + (block << 5 | warp) << 21 | site */
+    uint64_t mapped, mapped_count;     /* pass_range: what may be accessed */
+    uint64_t watched, watched_count;   /* pass_range: where stores are reported */
+    uint64_t blocks, block_count;      /* pass_block */
+    uint64_t others_run;               /* whether blocks that aren't recorded must still run */
+    uint64_t hits;                     /* a hash set of 1 + (block << 5 | warp) << 21 | site */
     uint64_t coverage, coverage_shift; /* if set, a bit for each watched unit replaces `hits` */
     uint64_t shared_limit;
     /* Changed by the device. */
     uint64_t cursor, cursor_limit, next_poll, stop;
     uint64_t hit_count, stored_start, stored_end;
-uint64_t overwritten; /* with coverage: the lowest address that was stored to twice */
-uint64_t stuck_block; /* the first block with a loop that an abort ended */
+    uint64_t overwritten; /* with coverage: the lowest address that was stored to twice */
+    uint64_t stuck_block; /* the first block with a loop that an abort ended */
     uint64_t shared_window, local_window;
     uint64_t fault_count, fault_block, fault_thread, fault_site, fault_address;
 };

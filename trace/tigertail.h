@@ -48,14 +48,14 @@ template <class T> struct innermost : element<T> {};
 template <class T, decltype(sizeof 0) N> struct innermost<T[N]> : innermost<T> {};
 template <class T> __device__ innermost<T> element_of(T *);
 
-#define TT_ELEMENT_(type, kind, size, parts) \
+#define TT_ELEMENT_(type, kind, size, parts)                                                       \
     template <> struct element<type> : described<kind, size, parts> {};
-#define TT_FAMILY_(type, stem, kind) \
-    TT_ELEMENT_(type, kind, sizeof(type), 1) \
-    TT_ELEMENT_(stem##1, kind, sizeof(type), 1) \
-    TT_ELEMENT_(stem##2, kind, sizeof(type), 2) \
+#define TT_FAMILY_(type, stem, kind)                                                               \
+    TT_ELEMENT_(type, kind, sizeof(type), 1)                                                       \
+    TT_ELEMENT_(stem##1, kind, sizeof(type), 1)                                                    \
+    TT_ELEMENT_(stem##2, kind, sizeof(type), 2)                                                    \
     TT_ELEMENT_(stem##3, kind, sizeof(type), 3)
-#define TT_NARROW_FAMILY_(type, stem, kind) \
+#define TT_NARROW_FAMILY_(type, stem, kind)                                                        \
     TT_FAMILY_(type, stem, kind) TT_ELEMENT_(stem##4, kind, sizeof(type), 4)
 
 // clang-format off
@@ -110,10 +110,12 @@ template <class... Numbers> __device__ __forceinline__ shape strided(Numbers... 
 }
 
 /* The operands of a label or an assertion, each in a register that is named after its type. */
-#define TT_OPERAND_(type, held, name, width, constraint) \
-    __device__ __forceinline__ void operand(type value) { \
-        asm volatile("{ .reg ." width " __tt_operand_" name "; mov." width " __tt_operand_" name ", %0; }" \
-                     : : constraint(held(value))); \
+#define TT_OPERAND_(type, held, name, width, constraint)                                           \
+    __device__ __forceinline__ void operand(type value) {                                          \
+        asm volatile("{ .reg ." width " __tt_operand_" name "; mov." width " __tt_operand_" name   \
+                     ", %0; }"                                                                     \
+                     :                                                                             \
+                     : constraint(held(value)));                                                   \
     }
 typedef long long s64;
 typedef unsigned long long u64;
@@ -123,17 +125,24 @@ TT_OPERAND_(long, s64, "s64", "b64", "l") TT_OPERAND_(unsigned long, u64, "u64",
 TT_OPERAND_(s64, s64, "s64", "b64", "l") TT_OPERAND_(u64, u64, "u64", "b64", "l")
 TT_OPERAND_(float, float, "f32", "f32", "f") TT_OPERAND_(double, double, "f64", "f64", "d")
 TT_OPERAND_(const volatile void *, u64, "u64", "b64", "l")
-// clang-format on
+    // clang-format on
 
-template <class T, bool IsClass = __is_class(T)> struct widen {
-    static __device__ __forceinline__ void mark(const T &value) { operand(value); }
+    template <class T, bool IsClass = __is_class(T)>
+    struct widen {
+    static __device__ __forceinline__ void mark(const T &value) {
+        operand(value);
+    }
 };
 template <class T> struct widen<T, true> { // half and the like
-    static __device__ __forceinline__ void mark(const T &value) { operand(static_cast<float>(value)); }
+    static __device__ __forceinline__ void mark(const T &value) {
+        operand(static_cast<float>(value));
+    }
 };
 
-__device__ __forceinline__ void operands(const char *) {}
-template <class T, class... Rest> __device__ __forceinline__ void operands(const char *text, T first, Rest... rest) {
+__device__ __forceinline__ void operands(const char *) {
+}
+template <class T, class... Rest>
+__device__ __forceinline__ void operands(const char *text, T first, Rest... rest) {
     widen<T>::mark(first);
     operands(text, rest...);
 }
@@ -142,42 +151,43 @@ template <class T, class... Rest> __device__ __forceinline__ void operands(const
 
 /* The marker: a scope that moves a declaration, word by word, into registers of a reserved name.
  * Built programs hold this layout, so it never changes; a new one would take a new name. */
-#define TT_DECLARE_(is_output, name, pointer, layout) \
-    do { \
-        const ::tigertail::shape tt_shape_ = ::tigertail::layout; \
-        asm volatile("{ .reg .b64 __tt_tensor<13>;\n" \
-                     "mov.b64 __tt_tensor0, %0; mov.b64 __tt_tensor1, %1;\n" \
-                     "mov.b64 __tt_tensor2, %2; mov.b64 __tt_tensor3, %3;\n" \
-                     "mov.b64 __tt_tensor4, %4; mov.b64 __tt_tensor5, %5;\n" \
-                     "mov.b64 __tt_tensor6, %6; mov.b64 __tt_tensor7, %7;\n" \
-                     "mov.b64 __tt_tensor8, %8; mov.b64 __tt_tensor9, %9;\n" \
-                     "mov.b64 __tt_tensor10, %10; mov.b64 __tt_tensor11, %11;\n" \
-                     "mov.b64 __tt_tensor12, %12; }" \
-                     : \
-                     : "n"(is_output), "l"(name), \
-                       "n"(decltype(::tigertail::element_of(pointer))::word), "l"(&*(pointer)), \
-                       "l"(tt_shape_.rank), "l"(tt_shape_.extent[0]), "l"(tt_shape_.extent[1]), \
-                       "l"(tt_shape_.extent[2]), "l"(tt_shape_.extent[3]), \
-                       "l"(tt_shape_.stride[0]), "l"(tt_shape_.stride[1]), \
-                       "l"(tt_shape_.stride[2]), "l"(tt_shape_.stride[3])); \
+#define TT_DECLARE_(is_output, name, pointer, layout)                                              \
+    do {                                                                                           \
+        const ::tigertail::shape tt_shape_ = ::tigertail::layout;                                  \
+        asm volatile("{ .reg .b64 __tt_tensor<13>;\n"                                              \
+                     "mov.b64 __tt_tensor0, %0; mov.b64 __tt_tensor1, %1;\n"                       \
+                     "mov.b64 __tt_tensor2, %2; mov.b64 __tt_tensor3, %3;\n"                       \
+                     "mov.b64 __tt_tensor4, %4; mov.b64 __tt_tensor5, %5;\n"                       \
+                     "mov.b64 __tt_tensor6, %6; mov.b64 __tt_tensor7, %7;\n"                       \
+                     "mov.b64 __tt_tensor8, %8; mov.b64 __tt_tensor9, %9;\n"                       \
+                     "mov.b64 __tt_tensor10, %10; mov.b64 __tt_tensor11, %11;\n"                   \
+                     "mov.b64 __tt_tensor12, %12; }"                                               \
+                     :                                                                             \
+                     : "n"(is_output), "l"(name),                                                  \
+                       "n"(decltype(::tigertail::element_of(pointer))::word), "l"(&*(pointer)),    \
+                       "l"(tt_shape_.rank), "l"(tt_shape_.extent[0]), "l"(tt_shape_.extent[1]),    \
+                       "l"(tt_shape_.extent[2]), "l"(tt_shape_.extent[3]),                         \
+                       "l"(tt_shape_.stride[0]), "l"(tt_shape_.stride[1]),                         \
+                       "l"(tt_shape_.stride[2]), "l"(tt_shape_.stride[3]));                        \
     } while (0)
 
 /* Its operands come just before this marker. */
-#define TT_REMARK_(name, text) asm volatile("{ .reg .b64 " name "; mov.b64 " name ", %0; }" : : "l"(text))
+#define TT_REMARK_(name, text)                                                                     \
+    asm volatile("{ .reg .b64 " name "; mov.b64 " name ", %0; }" : : "l"(text))
 #define TT_FIRST_(first, ...) first
 
-#define TT_VALUE(label, value) \
-    do { \
-        ::tigertail::operands(label, value); \
-        TT_REMARK_("__tt_label", label); \
+#define TT_VALUE(label, value)                                                                     \
+    do {                                                                                           \
+        ::tigertail::operands(label, value);                                                       \
+        TT_REMARK_("__tt_label", label);                                                           \
     } while (0)
 
-#define TT_ASSERT(condition, ...) \
-    do { \
-        if (!(condition)) { \
-            ::tigertail::operands("" __VA_ARGS__); \
-            TT_REMARK_("__tt_assertion", #condition "\n" TT_FIRST_(__VA_ARGS__, "")); \
-        } \
+#define TT_ASSERT(condition, ...)                                                                  \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            ::tigertail::operands("" __VA_ARGS__);                                                 \
+            TT_REMARK_("__tt_assertion", #condition "\n" TT_FIRST_(__VA_ARGS__, ""));              \
+        }                                                                                          \
     } while (0)
 
 #else

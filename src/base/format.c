@@ -8,7 +8,8 @@ enum { WIDEST = 4096 };
 
 /* Prints the conversion at `at`, and returns what follows it. The format given to the host's
  * printf is rebuilt here, so that its one conversion always fits the one value. */
-static const char *print_conversion(struct text *out, const char *at, format_source *next, void *context) {
+static const char *print_conversion(struct text *out, const char *at, format_source *next,
+                                    void *context) {
     char format[64] = "%", *end;
     size_t length = 1, longs = 0, shorts = 0;
     const char *start = at++;
@@ -19,13 +20,21 @@ static const char *print_conversion(struct text *out, const char *at, format_sou
         }
         long width = strtol(at, &end, 10);
         width = *at == '*' ? (int)next(context, FORMAT_INT).integer : width;
-        length += (size_t)snprintf(format + length, 12, "%ld", MAX(MIN(width, WIDEST), format[length - 1] == '.' ? 0 : -WIDEST));
+        length +=
+            (size_t)snprintf(format + length, 12, "%ld",
+                             MAX(MIN(width, WIDEST), format[length - 1] == '.' ? 0 : -WIDEST));
         at = *at == '*' ? at + 1 : end;
     }
     for (; *at && strchr("hlzjt", *at); at++)
         *(*at == 'h' ? &shorts : &longs) += 1;
     bool is_integer = *at && strchr("diouxX", *at);
-    snprintf(format + length, 4, "%s%c", !is_integer ? "" : longs ? "ll" : shorts > 1 ? "hh" : shorts ? "h" : "", *at);
+    snprintf(format + length, 4, "%s%c",
+             !is_integer  ? ""
+             : longs      ? "ll"
+             : shorts > 1 ? "hh"
+             : shorts     ? "h"
+                          : "",
+             *at);
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
     if (is_integer && longs)

@@ -9,15 +9,16 @@ static const struct {
     const char *name;
     uint8_t size, exponent_bits, fraction_bits;
 } types[TYPE_COUNT] = {
-    [TYPE_NONE] = {"", 0, 0, 0}, [TYPE_PRED] = {"pred", 1, 0, 0},
-    [TYPE_B8] = {"b8", 1, 0, 0}, [TYPE_B16] = {"b16", 2, 0, 0}, [TYPE_B32] = {"b32", 4, 0, 0},
-    [TYPE_B64] = {"b64", 8, 0, 0}, [TYPE_B128] = {"b128", 16, 0, 0},
-    [TYPE_U8] = {"u8", 1, 0, 0}, [TYPE_U16] = {"u16", 2, 0, 0}, [TYPE_U32] = {"u32", 4, 0, 0},
-    [TYPE_U64] = {"u64", 8, 0, 0},
-    [TYPE_S8] = {"s8", 1, 0, 0}, [TYPE_S16] = {"s16", 2, 0, 0}, [TYPE_S32] = {"s32", 4, 0, 0},
-    [TYPE_S64] = {"s64", 8, 0, 0},
-    [TYPE_F16] = {"f16", 2, 5, 10}, [TYPE_BF16] = {"bf16", 2, 8, 7}, [TYPE_F32] = {"f32", 4, 8, 23},
-    [TYPE_F64] = {"f64", 8, 11, 52}, [TYPE_F16X2] = {"f16x2", 4, 5, 10},
+    [TYPE_NONE] = {"", 0, 0, 0},         [TYPE_PRED] = {"pred", 1, 0, 0},
+    [TYPE_B8] = {"b8", 1, 0, 0},         [TYPE_B16] = {"b16", 2, 0, 0},
+    [TYPE_B32] = {"b32", 4, 0, 0},       [TYPE_B64] = {"b64", 8, 0, 0},
+    [TYPE_B128] = {"b128", 16, 0, 0},    [TYPE_U8] = {"u8", 1, 0, 0},
+    [TYPE_U16] = {"u16", 2, 0, 0},       [TYPE_U32] = {"u32", 4, 0, 0},
+    [TYPE_U64] = {"u64", 8, 0, 0},       [TYPE_S8] = {"s8", 1, 0, 0},
+    [TYPE_S16] = {"s16", 2, 0, 0},       [TYPE_S32] = {"s32", 4, 0, 0},
+    [TYPE_S64] = {"s64", 8, 0, 0},       [TYPE_F16] = {"f16", 2, 5, 10},
+    [TYPE_BF16] = {"bf16", 2, 8, 7},     [TYPE_F32] = {"f32", 4, 8, 23},
+    [TYPE_F64] = {"f64", 8, 11, 52},     [TYPE_F16X2] = {"f16x2", 4, 5, 10},
     [TYPE_BF16X2] = {"bf16x2", 4, 8, 7}, [TYPE_TF32] = {"tf32", 4, 8, 10},
 };
 
@@ -52,8 +53,9 @@ int type_precision(enum type type) {
 static double half_value(uint64_t bits) {
     int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
     double size = exponent == 31 ? (fraction ? (double)NAN : (double)INFINITY)
-                  : exponent     ? (1024 + fraction) * double_from_bits((uint64_t)(998 + exponent) << 52)
-                                 : fraction * 0x1p-24;
+                  : exponent
+                      ? (1024 + fraction) * double_from_bits((uint64_t)(998 + exponent) << 52)
+                      : fraction * 0x1p-24;
     return bits & 0x8000 ? -size : size;
 }
 

@@ -7,9 +7,29 @@
 #include <string.h>
 
 enum type {
-    TYPE_NONE, TYPE_PRED, TYPE_B8, TYPE_B16, TYPE_B32, TYPE_B64, TYPE_B128, TYPE_U8, TYPE_U16, TYPE_U32,
-    TYPE_U64, TYPE_S8, TYPE_S16, TYPE_S32, TYPE_S64, TYPE_F16, TYPE_BF16, TYPE_F32, TYPE_F64,
-    TYPE_F16X2, TYPE_BF16X2, TYPE_TF32, TYPE_COUNT
+    TYPE_NONE,
+    TYPE_PRED,
+    TYPE_B8,
+    TYPE_B16,
+    TYPE_B32,
+    TYPE_B64,
+    TYPE_B128,
+    TYPE_U8,
+    TYPE_U16,
+    TYPE_U32,
+    TYPE_U64,
+    TYPE_S8,
+    TYPE_S16,
+    TYPE_S32,
+    TYPE_S64,
+    TYPE_F16,
+    TYPE_BF16,
+    TYPE_F32,
+    TYPE_F64,
+    TYPE_F16X2,
+    TYPE_BF16X2,
+    TYPE_TF32,
+    TYPE_COUNT
 };
 
 enum rounding { ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY };
@@ -46,19 +66,35 @@ static inline int64_t bits_signed(uint64_t bits, unsigned size) {
 }
 
 static inline float float_from_bits(uint64_t bits) {
-    return ((union { uint32_t bits; float value; }){(uint32_t)bits}).value;
+    return ((union {
+               uint32_t bits;
+               float value;
+           }){(uint32_t)bits})
+        .value;
 }
 
 static inline uint32_t float_bits(float value) {
-    return ((union { float value; uint32_t bits; }){value}).bits;
+    return ((union {
+               float value;
+               uint32_t bits;
+           }){value})
+        .bits;
 }
 
 static inline double double_from_bits(uint64_t bits) {
-    return ((union { uint64_t bits; double value; }){bits}).value;
+    return ((union {
+               uint64_t bits;
+               double value;
+           }){bits})
+        .value;
 }
 
 static inline uint64_t double_bits(double value) {
-    return ((union { double value; uint64_t bits; }){value}).bits;
+    return ((union {
+               double value;
+               uint64_t bits;
+           }){value})
+        .bits;
 }
 
 /* Exact for every floating-point type, and for integers of up to 53 bits. */

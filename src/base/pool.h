@@ -26,27 +26,31 @@ void pool_fail_nth(long nth);
 #define NEW(pool, type, count) ((type *)pool_allocate(pool, count, sizeof(type)))
 
 /* A growing array. A zeroed one is empty. Pushing may move the items. */
-#define VECTOR(type) struct { type *items; size_t count, capacity; }
+#define VECTOR(type)                                                                               \
+    struct {                                                                                       \
+        type *items;                                                                               \
+        size_t count, capacity;                                                                    \
+    }
 
 void *pool_grow(struct pool *pool, void *items, size_t *capacity, size_t wanted, size_t size);
 
-#define RESERVE(pool, vector, wanted) \
-    ((wanted) > (vector).capacity \
-         ? (void)((vector).items = pool_grow(pool, (vector).items, &(vector).capacity, wanted, \
-                                             sizeof *(vector).items)) \
+#define RESERVE(pool, vector, wanted)                                                              \
+    ((wanted) > (vector).capacity                                                                  \
+         ? (void)((vector).items = pool_grow(pool, (vector).items, &(vector).capacity, wanted,     \
+                                             sizeof *(vector).items))                              \
          : (void)0)
-#define PUSH(pool, vector, ...) \
-    do { \
-        __typeof__(*(vector).items) pushed_ = __VA_ARGS__; \
-        RESERVE(pool, vector, (vector).count + 1); \
-        (vector).items[(vector).count++] = pushed_; \
+#define PUSH(pool, vector, ...)                                                                    \
+    do {                                                                                           \
+        __typeof__(*(vector).items) pushed_ = __VA_ARGS__;                                         \
+        RESERVE(pool, vector, (vector).count + 1);                                                 \
+        (vector).items[(vector).count++] = pushed_;                                                \
     } while (0)
 #define LAST(vector) ((vector).items[(vector).count - 1])
-#define EACH(item, vector) \
-    for (__typeof__(*(vector).items) *item = (vector).items; \
+#define EACH(item, vector)                                                                         \
+    for (__typeof__(*(vector).items) *item = (vector).items;                                       \
          item && item < (vector).items + (vector).count; item++)
-#define SORT(vector, compare) \
-    ((vector).count ? qsort((vector).items, (vector).count, sizeof *(vector).items, compare) \
+#define SORT(vector, compare)                                                                      \
+    ((vector).count ? qsort((vector).items, (vector).count, sizeof *(vector).items, compare)       \
                     : (void)0)
 
 typedef VECTOR(uint32_t) index_list;

@@ -48,8 +48,8 @@ bool file_exists(const char *path) {
 }
 
 bool file_is_same(const char *path, const char *other) {
-struct stat a, b;
-return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    struct stat a, b;
+    return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 double clock_seconds(void) {

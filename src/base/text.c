@@ -41,7 +41,11 @@ const char *text_string(const struct text *text) {
 
 /* The length of the well-formed multi-byte character at `at`, or 0. */
 static size_t utf8_length(const unsigned char *at) {
-    size_t length = at[0] >= 0xf5 ? 0 : at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : at[0] >= 0xc2 ? 2 : 0;
+    size_t length = at[0] >= 0xf5   ? 0
+                    : at[0] >= 0xf0 ? 4
+                    : at[0] >= 0xe0 ? 3
+                    : at[0] >= 0xc2 ? 2
+                                    : 0;
     for (size_t i = 1; i < length; i++)
         if ((at[i] & 0xc0) != 0x80)
             return 0;
@@ -90,7 +94,8 @@ const char *text_base_name(const char *path) {
 const char *text_demangle(struct pool *pool, const char *symbol) {
     char name[4096];
     int status;
-    char *whole = text_starts_with(symbol, "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
+    char *whole =
+        text_starts_with(symbol, "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
     snprintf(name, sizeof name, "%s", whole ? whole : symbol);
     free(whole);
 

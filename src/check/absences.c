@@ -8,13 +8,15 @@ struct suspects {
 };
 
 /* A test is likelier to be the one if it compared a coordinate of the element, or its index. */
-static int merit_of(const struct inquiry *inquiry, const struct element *element, struct moment branch) {
+static int merit_of(const struct inquiry *inquiry, const struct element *element,
+                    struct moment branch) {
     const struct tensor *tensor = &inquiry->trace->tensors.items[element->tensor];
     struct position position = element_position(inquiry->trace, element);
     const char *text;
     struct moment test = decision_test(inquiry->history, branch, &text);
     uint64_t a, b;
-    if (!*text || !history_source(inquiry->history, test, 1, &a) || !history_source(inquiry->history, test, 2, &b))
+    if (!*text || !history_source(inquiry->history, test, 1, &a) ||
+        !history_source(inquiry->history, test, 2, &b))
         return 1;
     bool is_element = (int64_t)a == element->offset / tensor_element_size(tensor), is_edge = false;
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
@@ -24,13 +26,17 @@ static int merit_of(const struct inquiry *inquiry, const struct element *element
     return is_edge && !is_element ? 0 : 1 + is_element + (is_element && !is_edge);
 }
 
-static void consider_site(struct inquiry *inquiry, const struct element *element, uint32_t site, struct suspects *suspects) {
+static void consider_site(struct inquiry *inquiry, const struct element *element, uint32_t site,
+                          struct suspects *suspects) {
     const struct history *history = inquiry->history;
     for (uint32_t stream = 0; stream < history->log->blocks.count * WARP_SIZE; stream++) {
         EACH_LANE(lane, history->streams[stream].ended) {
-            struct moment end = history_thread_before(history, stream, lane, NONE), store = history_last_execution(history, end, site);
-            struct moment test = decision_that_skipped(history, site, moment_exists(store) ? store.record : 0, end);
-            int merit = moment_exists(test) ? merit_of(inquiry, element, test) - moment_exists(store) : 0;
+            struct moment end = history_thread_before(history, stream, lane, NONE),
+                          store = history_last_execution(history, end, site);
+            struct moment test =
+                decision_that_skipped(history, site, moment_exists(store) ? store.record : 0, end);
+            int merit =
+                moment_exists(test) ? merit_of(inquiry, element, test) - moment_exists(store) : 0;
             if (merit > suspects->merit)
                 *suspects = (struct suspects){suspects->store, test, merit};
             if (moment_exists(store) && !moment_exists(suspects->store))
@@ -39,17 +45,21 @@ static void consider_site(struct inquiry *inquiry, const struct element *element
     }
 }
 
-static bool may_store_to(const struct inquiry *inquiry, uint32_t site, const struct element *element) {
+static bool may_store_to(const struct inquiry *inquiry, uint32_t site,
+                         const struct element *element) {
     const struct ptx_instruction *store = &inquiry->history->kernel->code.items[site];
-    return ptx_is_access(store) && ptx_effect(store) != EFFECT_LOAD && objects_may_reach(&inquiry->evidence->objects, site, element->tensor);
+    return ptx_is_access(store) && ptx_effect(store) != EFFECT_LOAD &&
+           objects_may_reach(&inquiry->evidence->objects, site, element->tensor);
 }
 
-static void describe_larger_launch(const struct inquiry *inquiry, const struct absence *absence, struct text *message) {
+static void describe_larger_launch(const struct inquiry *inquiry, const struct absence *absence,
+                                   struct text *message) {
     const struct launch_shape *shape = &inquiry->history->launch->shape;
     bool is_grid = launch_volume(shape->grid) != launch_volume(absence->larger.grid);
     const uint32_t *size = is_grid ? shape->grid : shape->block;
     if (is_grid)
-        text_add(message, "; block %s would write it, but the grid is only", trace_point_text(message->pool, absence->larger.grid, absence->larger_block));
+        text_add(message, "; block %s would write it, but the grid is only",
+                 trace_point_text(message->pool, absence->larger.grid, absence->larger_block));
     else
         text_add(message, "; a larger block would write it, but each is only");
     text_add(message, " %ux%ux%u", size[0], size[1], size[2]);
@@ -70,8 +80,9 @@ static void report(struct inquiry *inquiry, const struct absence *absence) {
     struct text message = {.pool = trace->pool};
     text_add(&message, "no thread writes %s: the launch ", element_text(trace, element));
     if (absence->written.count)
-        text_add(&message, "covers only %" PRIu64 " elements of this %s output, within %s", absence->written.count, tensor_shape_text(trace->pool, tensor),
-            box_text(trace->pool, tensor, &absence->written));
+        text_add(&message, "covers only %" PRIu64 " elements of this %s output, within %s",
+                 absence->written.count, tensor_shape_text(trace->pool, tensor),
+                 box_text(trace->pool, tensor, &absence->written));
     else
         text_add(&message, "writes none of %s", tensor->name);
     bool blames_launch = absence->has_larger_launch && !absence->is_overwritten;
@@ -82,16 +93,26 @@ static void report(struct inquiry *inquiry, const struct absence *absence) {
     else if (blames_test)
         text_add(&message, "; this test skips the store");
     else if (store_site != NONE)
-        text_add(&message, "; this store's index never comes to it%s", absence->is_overwritten ? ", and comes to other elements twice" : "");
-    struct finding *finding = inquiry_report(inquiry, "never-written", WEIGHT_NEVER_WRITTEN, absence->element, message.items);
-    struct moment comparison = blames_test ? decision_test(inquiry->history, suspects.test, &test) : NO_MOMENT;
+        text_add(&message, "; this store's index never comes to it%s",
+                 absence->is_overwritten ? ", and comes to other elements twice" : "");
+    struct finding *finding = inquiry_report(inquiry, "never-written", WEIGHT_NEVER_WRITTEN,
+                                             absence->element, message.items);
+    struct moment comparison =
+        blames_test ? decision_test(inquiry->history, suspects.test, &test) : NO_MOMENT;
     if (*test)
-        finding->detail = pool_format(trace->pool, "in %s, the compiled test was: %s", inquiry_thread_text(inquiry, suspects.test), test);
+        finding->detail = pool_format(trace->pool, "in %s, the compiled test was: %s",
+                                      inquiry_thread_text(inquiry, suspects.test), test);
     else if (moment_exists(suspects.store))
-        finding->detail = pool_format(trace->pool, "%s stores to %s", inquiry_thread_text(inquiry, suspects.store), inquiry_formula(inquiry, suspects.store).text);
+        finding->detail = pool_format(trace->pool, "%s stores to %s",
+                                      inquiry_thread_text(inquiry, suspects.store),
+                                      inquiry_formula(inquiry, suspects.store).text);
     finding_add_place(trace, finding, blames_launch ? inquiry->call_site : NONE, "launch");
     if (blames_test)
-        inquiry_place(inquiry, finding, history_instruction(inquiry->history, suspects.test)->opcode == OP_BRA ? suspects.test : comparison, "test that skipped the store");
+        inquiry_place(inquiry, finding,
+                      history_instruction(inquiry->history, suspects.test)->opcode == OP_BRA
+                          ? suspects.test
+                          : comparison,
+                      "test that skipped the store");
     inquiry_place(inquiry, finding, suspects.store, "store");
     if (!moment_exists(suspects.store) && store_site != NONE)
         finding_add_place(trace, finding, evidence_site(inquiry->evidence, store_site), "store");

@@ -22,19 +22,31 @@ static void note_overrun(struct bounds *bounds, struct moment moment, struct loc
     const struct history *history = inquiry->history;
     const struct ptx_instruction *access = history_instruction(history, moment);
     uint32_t thread = history_thread(history, moment), element = inquiry_element(inquiry, moment);
-    uint32_t *known = map_slot(history->pool, &bounds->known, inquiry_line_key(inquiry, moment.site), (uint64_t)location.tensor * 2 + (ptx_effect(access) == EFFECT_LOAD));
+    uint32_t *known =
+        map_slot(history->pool, &bounds->known, inquiry_line_key(inquiry, moment.site),
+                 (uint64_t)location.tensor * 2 + (ptx_effect(access) == EFFECT_LOAD));
     if (*known == NONE) {
         *known = (uint32_t)bounds->overruns.count;
-        PUSH(history->pool, bounds->overruns, {.first = moment, .shown = moment, .tensor = location.tensor, .element = NONE,
-            .size = location.object ? location.object->size : 0, .is_past_end = true, .in_one_block = true, .lowest_thread = thread});
+        PUSH(history->pool, bounds->overruns,
+             {.first = moment,
+              .shown = moment,
+              .tensor = location.tensor,
+              .element = NONE,
+              .size = location.object ? location.object->size : 0,
+              .is_past_end = true,
+              .in_one_block = true,
+              .lowest_thread = thread});
     }
     struct overrun *overrun = &bounds->overruns.items[*known];
     if (element != NONE && overrun->element == NONE) {
         overrun->element = element;
         overrun->shown = moment;
     }
-    overrun->leads_to_fault |= inquiry->watch->fault_count && inquiry->watch->fault_block == history_block(history, moment) && inquiry->watch->fault_thread == thread;
-    overrun->in_one_block &= history_block(history, moment) == history_block(history, overrun->first);
+    overrun->leads_to_fault |= inquiry->watch->fault_count &&
+                               inquiry->watch->fault_block == history_block(history, moment) &&
+                               inquiry->watch->fault_thread == thread;
+    overrun->in_one_block &=
+        history_block(history, moment) == history_block(history, overrun->first);
     overrun->lowest_thread = MIN(overrun->lowest_thread, thread);
     overrun->highest_thread = MAX(overrun->highest_thread, thread);
     struct position position = {0};
@@ -59,18 +71,21 @@ static bool has_no_gaps(const struct tensor *tensor) {
 }
 
 /* If a warp's lowest and highest addresses are inside one dense array, all of them are. */
-static bool extremes_are_inside(struct inquiry *inquiry, uint32_t record, uint32_t site, uint32_t lanes) {
+static bool extremes_are_inside(struct inquiry *inquiry, uint32_t record, uint32_t site,
+                                uint32_t lanes) {
     struct moment low = {record, site, 0}, high = low;
     uint64_t lowest = UINT64_MAX, highest = 0;
     EACH_LANE(lane, lanes) {
-        uint64_t address = history_access(inquiry->history, (struct moment){record, site, lane}).address;
+        uint64_t address =
+            history_access(inquiry->history, (struct moment){record, site, lane}).address;
         low.lane = address <= lowest ? lane : low.lane;
         high.lane = address >= highest ? lane : high.lane;
         lowest = MIN(lowest, address);
         highest = MAX(highest, address);
     }
     struct location first = inquiry_locate(inquiry, low), last = inquiry_locate(inquiry, high);
-    return first.tensor != NONE && first.tensor == last.tensor && !first.is_outside && !last.is_outside && has_no_gaps(&inquiry->trace->tensors.items[first.tensor]);
+    return first.tensor != NONE && first.tensor == last.tensor && !first.is_outside &&
+           !last.is_outside && has_no_gaps(&inquiry->trace->tensors.items[first.tensor]);
 }
 
 static void check_site(struct bounds *bounds, uint32_t record, uint32_t site) {
@@ -90,25 +105,33 @@ static const char *extent_text(const struct inquiry *inquiry, const struct overr
     struct pool *pool = inquiry->trace->pool;
     const struct tensor *tensor = &inquiry->trace->tensors.items[overrun->tensor];
     unsigned size = type_size(history_instruction(inquiry->history, overrun->first)->type);
-    if (tensor->rank && overrun->box.high.is_inside && tensor->extents[0] != EXTENT_ANY && tensor_position(tensor, tensor_offset(tensor, &overrun->box.high), size).is_inside)
-        return pool_format(pool, "the memory of %s, whose allocation has only %" PRIu64 " bytes", tensor->name, overrun->size);
+    if (tensor->rank && overrun->box.high.is_inside && tensor->extents[0] != EXTENT_ANY &&
+        tensor_position(tensor, tensor_offset(tensor, &overrun->box.high), size).is_inside)
+        return pool_format(pool, "the memory of %s, whose allocation has only %" PRIu64 " bytes",
+                           tensor->name, overrun->size);
     if (tensor->rank)
         return pool_format(pool, "%s, which is %s", tensor->name, tensor_shape_text(pool, tensor));
     if (tensor->space == SPACE_GLOBAL)
-        return pool_format(pool, "the allocation of %s, which has %" PRIu64 " bytes", tensor->name, overrun->size);
-    return pool_format(pool, "the %s array %s, which holds %" PRIu64 " values", ptx_space_name(tensor->space), tensor->name, overrun->size / size);
+        return pool_format(pool, "the allocation of %s, which has %" PRIu64 " bytes", tensor->name,
+                           overrun->size);
+    return pool_format(pool, "the %s array %s, which holds %" PRIu64 " values",
+                       ptx_space_name(tensor->space), tensor->name, overrun->size / size);
 }
 
 static const char *threads_text(const struct inquiry *inquiry, const struct overrun *overrun) {
     struct pool *pool = inquiry->trace->pool;
     const struct launch_shape *shape = &inquiry->history->launch->shape;
     if (!overrun->in_one_block || overrun->lowest_thread == overrun->highest_thread)
-        return pool_format(pool, "%s%s", inquiry_thread_text(inquiry, overrun->first), overrun->in_one_block ? "" : " and others");
-    const char *block = trace_point_text(pool, shape->grid, history_block(inquiry->history, overrun->first));
+        return pool_format(pool, "%s%s", inquiry_thread_text(inquiry, overrun->first),
+                           overrun->in_one_block ? "" : " and others");
+    const char *block =
+        trace_point_text(pool, shape->grid, history_block(inquiry->history, overrun->first));
     if (launch_volume(shape->block) == shape->block[0])
-        return pool_format(pool, "threads %u to %u of block %s", overrun->lowest_thread, overrun->highest_thread, block);
-    return pool_format(pool, "threads %s to %s of block %s", trace_point_text(pool, shape->block, overrun->lowest_thread),
-        trace_point_text(pool, shape->block, overrun->highest_thread), block);
+        return pool_format(pool, "threads %u to %u of block %s", overrun->lowest_thread,
+                           overrun->highest_thread, block);
+    return pool_format(pool, "threads %s to %s of block %s",
+                       trace_point_text(pool, shape->block, overrun->lowest_thread),
+                       trace_point_text(pool, shape->block, overrun->highest_thread), block);
 }
 
 static void report(struct inquiry *inquiry, const struct overrun *overrun) {
@@ -116,16 +139,22 @@ static void report(struct inquiry *inquiry, const struct overrun *overrun) {
     const struct tensor *tensor = &inquiry->trace->tensors.items[overrun->tensor];
     bool reads = ptx_effect(history_instruction(inquiry->history, overrun->first)) == EFFECT_LOAD;
     bool matters = overrun->element != NONE || overrun->leads_to_fault;
-    const char *message = pool_format(pool, "%" PRIu64 " %s%s land%s %s %s, at %s (%s)", overrun->box.count, reads ? "read" : "write",
-        text_plural(overrun->box.count), overrun->box.count == 1 ? "s" : "", overrun->is_past_end ? "past the end of" : "outside",
-        extent_text(inquiry, overrun), box_text(pool, tensor, &overrun->box), threads_text(inquiry, overrun));
+    const char *message = pool_format(
+        pool, "%" PRIu64 " %s%s land%s %s %s, at %s (%s)", overrun->box.count,
+        reads ? "read" : "write", text_plural(overrun->box.count),
+        overrun->box.count == 1 ? "s" : "", overrun->is_past_end ? "past the end of" : "outside",
+        extent_text(inquiry, overrun), box_text(pool, tensor, &overrun->box),
+        threads_text(inquiry, overrun));
     struct formula formula = inquiry_formula(inquiry, overrun->shown);
     report_wrap(inquiry, overrun->shown, formula);
-    struct finding *finding = inquiry_report(inquiry, "out-of-bounds", matters ? WEIGHT_BOUNDS : WEIGHT_BOUNDS_ASIDE, overrun->element, message);
+    struct finding *finding =
+        inquiry_report(inquiry, "out-of-bounds", matters ? WEIGHT_BOUNDS : WEIGHT_BOUNDS_ASIDE,
+                       overrun->element, message);
     finding->detail = formula.text;
     inquiry_place(inquiry, finding, overrun->shown, reads ? "read" : "write");
     inquiry_place(inquiry, finding, formula.loaded, "load of the index");
-    inquiry_place(inquiry, finding, decision_that_led_to(inquiry->history, overrun->shown), "test or loop that let it run");
+    inquiry_place(inquiry, finding, decision_that_led_to(inquiry->history, overrun->shown),
+                  "test or loop that let it run");
 }
 
 void check_bounds(struct inquiry *inquiry) {
@@ -133,7 +162,8 @@ void check_bounds(struct inquiry *inquiry) {
     const struct history *history = inquiry->history;
     for (uint32_t record = 0; record < inquiry->record_end; record++)
         EACH(site, history_segment(history, record)->accesses)
-            if (!inquiry->is_repeat[record] || history->kernel->code.items[*site].space != SPACE_SHARED)
+            if (!inquiry->is_repeat[record] ||
+                history->kernel->code.items[*site].space != SPACE_SHARED)
                 check_site(&bounds, record, *site);
     EACH(overrun, bounds.overruns)
         report(inquiry, overrun);

@@ -9,51 +9,70 @@ uint32_t inquiry_element(const struct inquiry *inquiry, struct moment moment) {
     return map_get(&inquiry->in_slice, moment_key(moment), moment.lane);
 }
 
-struct finding *inquiry_report(struct inquiry *inquiry, const char *kind, uint32_t weight, uint32_t element, const char *message) {
-    return trace_add_finding(inquiry->trace, (struct finding){.kind = kind, .message = message, .weight = weight,
-        .launch = inquiry->history->launch->number, .element = element});
+struct finding *inquiry_report(struct inquiry *inquiry, const char *kind, uint32_t weight,
+                               uint32_t element, const char *message) {
+    return trace_add_finding(inquiry->trace,
+                             (struct finding){.kind = kind,
+                                              .message = message,
+                                              .weight = weight,
+                                              .launch = inquiry->history->launch->number,
+                                              .element = element});
 }
 
-void inquiry_place(struct inquiry *inquiry, struct finding *finding, struct moment moment, const char *role) {
+void inquiry_place(struct inquiry *inquiry, struct finding *finding, struct moment moment,
+                   const char *role) {
     if (moment_exists(moment))
-        finding_add_place(inquiry->trace, finding, evidence_site(inquiry->evidence, moment.site), role);
+        finding_add_place(inquiry->trace, finding, evidence_site(inquiry->evidence, moment.site),
+                          role);
 }
 
 struct location inquiry_locate(struct inquiry *inquiry, struct moment access) {
-    return objects_locate(&inquiry->evidence->objects, inquiry->history, access, history_access(inquiry->history, access),
-        ptx_access_size(history_instruction(inquiry->history, access)));
+    return objects_locate(&inquiry->evidence->objects, inquiry->history, access,
+                          history_access(inquiry->history, access),
+                          ptx_access_size(history_instruction(inquiry->history, access)));
 }
 
-struct position inquiry_position(const struct inquiry *inquiry, struct moment access, struct location location) {
-    return tensor_position(&inquiry->trace->tensors.items[location.tensor], location.offset, type_size(history_instruction(inquiry->history, access)->type));
+struct position inquiry_position(const struct inquiry *inquiry, struct moment access,
+                                 struct location location) {
+    return tensor_position(&inquiry->trace->tensors.items[location.tensor], location.offset,
+                           type_size(history_instruction(inquiry->history, access)->type));
 }
 
 const char *inquiry_access_text(struct inquiry *inquiry, struct moment access) {
     struct location location = inquiry_locate(inquiry, access);
     if (location.tensor == NONE)
-        return pool_format(inquiry->trace->pool, "address 0x%" PRIx64, history_access(inquiry->history, access).address);
+        return pool_format(inquiry->trace->pool, "address 0x%" PRIx64,
+                           history_access(inquiry->history, access).address);
     struct position position = inquiry_position(inquiry, access, location);
-    return tensor_element_text(inquiry->trace->pool, &inquiry->trace->tensors.items[location.tensor], &position);
+    return tensor_element_text(inquiry->trace->pool,
+                               &inquiry->trace->tensors.items[location.tensor], &position);
 }
 
 const char *inquiry_thread_text(const struct inquiry *inquiry, struct moment moment) {
-    return trace_thread_text(inquiry->trace, inquiry->history->launch->number, history_block(inquiry->history, moment), history_thread(inquiry->history, moment));
+    return trace_thread_text(inquiry->trace, inquiry->history->launch->number,
+                             history_block(inquiry->history, moment),
+                             history_thread(inquiry->history, moment));
 }
 
 const char *inquiry_line_text(const struct inquiry *inquiry, struct moment moment) {
     const struct ptx_instruction *instruction = history_instruction(inquiry->history, moment);
-    return instruction->place.line ? pool_format(inquiry->trace->pool, "line %u", instruction->place.line)
-                                   : pool_format(inquiry->trace->pool, "PTX line %u", instruction->ptx_line);
+    return instruction->place.line
+               ? pool_format(inquiry->trace->pool, "line %u", instruction->place.line)
+               : pool_format(inquiry->trace->pool, "PTX line %u", instruction->ptx_line);
 }
 
 struct formula inquiry_formula(struct inquiry *inquiry, struct moment access) {
     struct location location = inquiry_locate(inquiry, access);
-    const struct tensor *tensor = location.tensor == NONE ? NULL : &inquiry->trace->tensors.items[location.tensor];
+    const struct tensor *tensor =
+        location.tensor == NONE ? NULL : &inquiry->trace->tensors.items[location.tensor];
     if (!tensor)
         location.offset = (int64_t)history_access(inquiry->history, access).address;
-    unsigned unit = !tensor ? 1 : tensor->rank ? (unsigned)tensor_element_size(tensor) : type_size(history_instruction(inquiry->history, access)->type);
+    unsigned unit = !tensor        ? 1
+                    : tensor->rank ? (unsigned)tensor_element_size(tensor)
+                                   : type_size(history_instruction(inquiry->history, access)->type);
     struct formula formula = formula_of_access(inquiry->evidence, access, location, unit);
-    formula.text = pool_format(inquiry->trace->pool, "%s %s", tensor ? "index" : "address", formula.text);
+    formula.text =
+        pool_format(inquiry->trace->pool, "%s %s", tensor ? "index" : "address", formula.text);
     return formula;
 }
 
@@ -73,7 +92,12 @@ static uint64_t shared_signature(const struct history *history, uint32_t index) 
         if (planned->guard_row || history->stopped[index])
             hash = hash_mix(hash, history_executed(history, index, *site));
         if (planned->address_row && planned->address_row != last_row)
-            hash = hash_mix(hash, hash_bytes(&history->log->words.items[record->data + (size_t)(planned->address_row - 1) * record->lane_count], (size_t)4 * record->lane_count));
+            hash = hash_mix(
+                hash,
+                hash_bytes(
+                    &history->log->words.items[record->data + (size_t)(planned->address_row - 1) *
+                                                                  record->lane_count],
+                    (size_t)4 * record->lane_count));
         last_row = planned->address_row;
     }
     return hash;
@@ -88,7 +112,8 @@ static void find_repeats(struct inquiry *inquiry) {
     for (size_t slot = 0; slot < history->log->blocks.count; slot++)
         signatures[slot] = NEW(history->pool, uint64_t, history->blocks[slot].clocks.count);
     for (uint32_t record = 0; record < count; record++)
-        signatures[history_slot(history, record)][history->epochs[record]] += shared_signature(history, record);
+        signatures[history_slot(history, record)][history->epochs[record]] +=
+            shared_signature(history, record);
     struct map first_epochs = {0};
     inquiry->is_repeat = NEW(history->pool, bool, count);
     for (uint32_t record = 0; record < count; record++) {
@@ -107,9 +132,13 @@ static void spend_budget(struct inquiry *inquiry) {
         const index_list *accesses = &history_segment(history, record)->accesses;
         uint64_t lanes = history_record(history, record)->lane_count;
         inquiry->record_end += spent < CHECK_BUDGET;
-        *(spent < CHECK_BUDGET ? &inquiry->checked : &inquiry->unchecked) += lanes * accesses->count;
+        *(spent < CHECK_BUDGET ? &inquiry->checked : &inquiry->unchecked) +=
+            lanes * accesses->count;
         EACH(site, *accesses)
-            spent += inquiry->is_repeat[record] && history->kernel->code.items[*site].space == SPACE_SHARED ? 0 : lanes;
+            spent += inquiry->is_repeat[record] &&
+                             history->kernel->code.items[*site].space == SPACE_SHARED
+                         ? 0
+                         : lanes;
     }
 }
 
@@ -119,11 +148,13 @@ void check_launch(struct inquiry *inquiry) {
     inquiry->in_slice = (struct map){0};
     check_remarks(inquiry);
     for (uint32_t element = 0; element < trace->elements.count; element++) {
-        for (uint32_t i = trace->elements.items[element].first_event; i < trace->elements.items[element].end_event; i++) {
+        for (uint32_t i = trace->elements.items[element].first_event;
+             i < trace->elements.items[element].end_event; i++) {
             struct moment moment = inquiry->evidence->moments.items[i];
             if (!ptx_is_access(history_instruction(inquiry->history, moment)))
                 continue;
-            uint32_t *first = map_slot(inquiry->history->pool, &inquiry->in_slice, moment_key(moment), moment.lane);
+            uint32_t *first = map_slot(inquiry->history->pool, &inquiry->in_slice,
+                                       moment_key(moment), moment.lane);
             *first = MIN(*first, element);
         }
     }

@@ -8,11 +8,11 @@
 /* What further passes showed about an element that no thread writes. */
 struct absence {
     uint32_t element;
-    struct box written;          /* of the whole launch */
-    bool has_larger_launch;      /* which does write the element */
+    struct box written;     /* of the whole launch */
+    bool has_larger_launch; /* which does write the element */
     struct launch_shape larger;
     uint64_t larger_block;
-    bool is_overwritten;         /* some other element is written twice */
+    bool is_overwritten; /* some other element is written twice */
 };
 
 struct inquiry {

@@ -18,11 +18,14 @@ void note_tiles(struct inquiry *inquiry);
 
 /* The element whose slice holds a moment, or NONE. */
 uint32_t inquiry_element(const struct inquiry *inquiry, struct moment moment);
-struct finding *inquiry_report(struct inquiry *inquiry, const char *kind, uint32_t weight, uint32_t element, const char *message);
-void inquiry_place(struct inquiry *inquiry, struct finding *finding, struct moment moment, const char *role);
+struct finding *inquiry_report(struct inquiry *inquiry, const char *kind, uint32_t weight,
+                               uint32_t element, const char *message);
+void inquiry_place(struct inquiry *inquiry, struct finding *finding, struct moment moment,
+                   const char *role);
 struct location inquiry_locate(struct inquiry *inquiry, struct moment access);
 /* The position of an access. Its location must have a tensor. */
-struct position inquiry_position(const struct inquiry *inquiry, struct moment access, struct location location);
+struct position inquiry_position(const struct inquiry *inquiry, struct moment access,
+                                 struct location location);
 /* "A[3,17]", or an address. */
 const char *inquiry_access_text(struct inquiry *inquiry, struct moment access);
 /* "thread 0,0,0 of block 1,3,0" */

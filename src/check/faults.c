@@ -9,7 +9,8 @@ static struct moment find_fault(const struct inquiry *inquiry) {
             struct moment moment = {record, history_stop_site(history, record, lane), lane};
             if (moment.site >= history->kernel->code.count)
                 continue;
-            if (history_block(history, moment) == inquiry->watch->fault_block && history_thread(history, moment) == inquiry->watch->fault_thread)
+            if (history_block(history, moment) == inquiry->watch->fault_block &&
+                history_thread(history, moment) == inquiry->watch->fault_thread)
                 return moment;
             found = moment_exists(found) ? found : moment;
         }
@@ -17,20 +18,33 @@ static struct moment find_fault(const struct inquiry *inquiry) {
     return found;
 }
 
-static struct finding *report_access(struct inquiry *inquiry, struct moment fault, const char *who) {
+static struct finding *report_access(struct inquiry *inquiry, struct moment fault,
+                                     const char *who) {
     struct pool *pool = inquiry->trace->pool;
     const struct ptx_instruction *instruction = history_instruction(inquiry->history, fault);
     struct access access = history_access(inquiry->history, fault);
-    const char *verb = ptx_effect(instruction) == EFFECT_LOAD ? "reads" : "writes", *what = inquiry_access_text(inquiry, fault);
+    const char *verb = ptx_effect(instruction) == EFFECT_LOAD ? "reads" : "writes",
+               *what = inquiry_access_text(inquiry, fault);
     unsigned size = ptx_access_size(instruction);
     bool is_misaligned = access.address % size, is_global = access.space == SPACE_GLOBAL;
-    const char *message = is_misaligned
-        ? pool_format(pool, "%s %s %u bytes at %s, and the address 0x%" PRIx64 " is not a multiple of %u", who, verb, size, what, access.address, size)
-        : is_global ? pool_format(pool, "%s %s %s, and the address 0x%" PRIx64 " is illegal: it is in no allocation", who, verb, what, access.address)
-        : pool_format(pool, "%s %s %s, which is outside the %s memory that it has", who, verb, what, ptx_space_name(access.space));
+    const char *message =
+        is_misaligned ? pool_format(pool,
+                                    "%s %s %u bytes at %s, and the address 0x%" PRIx64
+                                    " is not a multiple of %u",
+                                    who, verb, size, what, access.address, size)
+        : is_global   ? pool_format(pool,
+                                    "%s %s %s, and the address 0x%" PRIx64
+                                    " is illegal: it is in no allocation",
+                                    who, verb, what, access.address)
+                    : pool_format(pool, "%s %s %s, which is outside the %s memory that it has", who,
+                                  verb, what, ptx_space_name(access.space));
     struct formula formula = inquiry_formula(inquiry, fault);
     report_wrap(inquiry, fault, formula);
-    struct finding *finding = inquiry_report(inquiry, is_misaligned ? "misaligned-address" : is_global ? "illegal-address" : "out-of-bounds", WEIGHT_CRASH, NONE, message);
+    struct finding *finding = inquiry_report(inquiry,
+                                             is_misaligned ? "misaligned-address"
+                                             : is_global   ? "illegal-address"
+                                                           : "out-of-bounds",
+                                             WEIGHT_CRASH, NONE, message);
     finding->detail = formula.text;
     inquiry_place(inquiry, finding, fault, "access");
     inquiry_place(inquiry, finding, formula.loaded, "load of the index");
@@ -40,8 +54,10 @@ static struct finding *report_access(struct inquiry *inquiry, struct moment faul
 static struct finding *report_trap(struct inquiry *inquiry, struct moment fault, const char *who) {
     struct pool *pool = inquiry->trace->pool;
     bool is_trap = history_instruction(inquiry->history, fault)->opcode == OP_TRAP;
-    struct finding *finding = inquiry_report(inquiry, is_trap ? "trap" : "failed-assert", WEIGHT_ASSERTION, NONE,
-        pool_format(pool, "%s %s, which ends the launch", who, is_trap ? "runs a trap" : "fails an assert()"));
+    struct finding *finding =
+        inquiry_report(inquiry, is_trap ? "trap" : "failed-assert", WEIGHT_ASSERTION, NONE,
+                       pool_format(pool, "%s %s, which ends the launch", who,
+                                   is_trap ? "runs a trap" : "fails an assert()"));
     struct moment branch = decision_that_led_to(inquiry->history, fault);
     const char *test = "";
     inquiry_place(inquiry, finding, fault, is_trap ? "trap" : "assert");
@@ -58,16 +74,27 @@ void check_faults(struct inquiry *inquiry) {
     uint32_t launch = inquiry->history->launch->number;
     struct finding *finding;
     if (moment_exists(fault)) {
-        const char *who = pool_format(trace->pool, "in %.120s, %s", trace_launch(trace, launch)->kernel, inquiry_thread_text(inquiry, fault));
-        finding = ptx_is_access(history_instruction(inquiry->history, fault)) ? report_access(inquiry, fault, who) : report_trap(inquiry, fault, who);
+        const char *who =
+            pool_format(trace->pool, "in %.120s, %s", trace_launch(trace, launch)->kernel,
+                        inquiry_thread_text(inquiry, fault));
+        finding = ptx_is_access(history_instruction(inquiry->history, fault))
+                      ? report_access(inquiry, fault, who)
+                      : report_trap(inquiry, fault, who);
     } else if (watch->fault_count && watch->fault_site < inquiry->history->kernel->code.count) {
-        finding = inquiry_report(inquiry, "crash", WEIGHT_CRASH, NONE, pool_format(trace->pool, "%s crashed here (address 0x%" PRIx64 ") in one replay but not the next, which suggests a race",
-            trace_thread_text(trace, launch, watch->fault_block, watch->fault_thread), watch->fault_address));
-        finding_add_place(trace, finding, evidence_site(inquiry->evidence, watch->fault_site), "crash");
+        finding = inquiry_report(
+            inquiry, "crash", WEIGHT_CRASH, NONE,
+            pool_format(trace->pool,
+                        "%s crashed here (address 0x%" PRIx64
+                        ") in one replay but not the next, which suggests a race",
+                        trace_thread_text(trace, launch, watch->fault_block, watch->fault_thread),
+                        watch->fault_address));
+        finding_add_place(trace, finding, evidence_site(inquiry->evidence, watch->fault_site),
+                          "crash");
     } else {
         return;
     }
     if (watch->fault_count > 1)
-        finding->message = pool_format(trace->pool, "%s (%" PRIu64 " threads crash in all)", finding->message, watch->fault_count);
+        finding->message = pool_format(trace->pool, "%s (%" PRIu64 " threads do so in all)",
+                                       finding->message, watch->fault_count);
     finding_add_place(trace, finding, inquiry->call_site, "launch");
 }

@@ -17,25 +17,31 @@ static struct whereabouts find_lane(const struct history *history, uint32_t stre
     if (!segment->arrives)
         return (struct whereabouts){"running", segment->end - 1, 1U << lane, false};
     bool is_barrier = ptx_effect(history_instruction(history, last)) == EFFECT_BARRIER;
-    return (struct whereabouts){is_barrier ? "at a barrier" : "at a warp operation", segment->end, 1U << lane, true};
+    return (struct whereabouts){is_barrier ? "at a barrier" : "at a warp operation", segment->end,
+                                1U << lane, true};
 }
 
 static void add_warp(struct inquiry *inquiry, uint32_t slot, uint32_t warp, uint32_t lanes) {
     struct trace *trace = inquiry->trace;
     while (lanes) {
-        struct whereabouts group = find_lane(inquiry->history, slot * WARP_SIZE + warp, (uint32_t)__builtin_ctz(lanes));
+        struct whereabouts group =
+            find_lane(inquiry->history, slot * WARP_SIZE + warp, (uint32_t)__builtin_ctz(lanes));
         EACH_LANE(lane, lanes) {
             struct whereabouts other = find_lane(inquiry->history, slot * WARP_SIZE + warp, lane);
-            group.lanes |= other.site == group.site && !strcmp(other.state, group.state) ? other.lanes : 0;
+            group.lanes |=
+                other.site == group.site && !strcmp(other.state, group.state) ? other.lanes : 0;
         }
         lanes &= ~group.lanes;
-        PUSH(trace->pool, trace->stuck_warps, {inquiry->history->launch->number, evidence_site(inquiry->evidence, group.site), warp, group.lanes,
-            inquiry->history->log->blocks.items[slot].block, group.state, group.waits ? "" : NULL});
+        PUSH(trace->pool, trace->stuck_warps,
+             {inquiry->history->launch->number, evidence_site(inquiry->evidence, group.site), warp,
+              group.lanes, inquiry->history->log->blocks.items[slot].block, group.state,
+              group.waits ? "" : NULL});
     }
 }
 
 static bool holds_up(const struct stuck_warp *other, const struct stuck_warp *waiter) {
-    return other->site != waiter->site && strcmp(other->state, "ended") != 0 && (other->warp == waiter->warp || !strcmp(waiter->state, "at a barrier"));
+    return other->site != waiter->site && strcmp(other->state, "ended") != 0 &&
+           (other->warp == waiter->warp || !strcmp(waiter->state, "at a barrier"));
 }
 
 static void find_who_waits_for_whom(struct trace *trace) {
@@ -64,18 +70,25 @@ void check_hang(struct inquiry *inquiry) {
     const struct history *history = inquiry->history;
     if (!inquiry->watch->timed_out && !inquiry->record->is_stuck)
         return;
-    uint32_t slot = inquiry->record->cut_reason ? find_stuck_slot(history) : NONE, threads = (uint32_t)launch_volume(history->launch->shape.block);
+    uint32_t slot = inquiry->record->cut_reason ? find_stuck_slot(history) : NONE,
+             threads = (uint32_t)launch_volume(history->launch->shape.block);
     for (uint32_t first = 0; slot != NONE && first < threads; first += WARP_SIZE)
-        add_warp(inquiry, slot, first / WARP_SIZE, threads - first >= WARP_SIZE ? UINT32_MAX : (1U << (threads - first)) - 1);
+        add_warp(inquiry, slot, first / WARP_SIZE,
+                 threads - first >= WARP_SIZE ? UINT32_MAX : (1U << (threads - first)) - 1);
     find_who_waits_for_whom(trace);
     struct text message = {.pool = trace->pool};
-    text_add(&message, "%.120s did not finish: %s", trace_launch(trace, history->launch->number)->kernel,
-        inquiry->watch->timed_out ? inquiry->watch->cut_reason : inquiry->record->cut_reason);
+    text_add(&message, "%.120s did not finish: %s",
+             trace_launch(trace, history->launch->number)->kernel,
+             inquiry->watch->timed_out ? inquiry->watch->cut_reason : inquiry->record->cut_reason);
     if (slot == NONE)
-        text_add(&message, "; the block that was running then finishes when replayed, so the kernel may only be slow: raise --timeout");
+        text_add(&message, "; the block that was running then finishes when replayed, so the "
+                           "kernel may only be slow: raise --timeout");
     else
-        text_add(&message, "; block %s is stuck", trace_point_text(trace->pool, history->launch->shape.grid, history->log->blocks.items[slot].block));
-    struct finding *finding = inquiry_report(inquiry, "hang", WEIGHT_FAILURE + 1, NONE, message.items);
+        text_add(&message, "; block %s is stuck",
+                 trace_point_text(trace->pool, history->launch->shape.grid,
+                                  history->log->blocks.items[slot].block));
+    struct finding *finding =
+        inquiry_report(inquiry, "hang", WEIGHT_FAILURE + 1, NONE, message.items);
     EACH(warp, trace->stuck_warps)
         if (!strcmp(warp->state, "running"))
             finding_add_place(trace, finding, warp->site, "still running");

@@ -13,9 +13,12 @@ struct arguments {
     size_t next;
 };
 
-static bool read_operand(const struct history *history, struct moment at, const struct ptx_remark_operand *operand, uint64_t *bits) {
+static bool read_operand(const struct history *history, struct moment at,
+                         const struct ptx_remark_operand *operand, uint64_t *bits) {
     struct moment move = history_last_execution(history, at, operand->site);
-    return moment_exists(move) && history_value(history, move, &history_instruction(history, move)->operands[1], operand->type, bits);
+    return moment_exists(move) &&
+           history_value(history, move, &history_instruction(history, move)->operands[1],
+                         operand->type, bits);
 }
 
 /* Each operand is converted to what its conversion asks for, so a wrong format does no harm. */
@@ -25,17 +28,25 @@ static struct format_value next_argument(void *context, enum format_kind kind) {
     uint64_t bits;
     if (arguments->next == arguments->remark->operands.count)
         return value;
-    const struct ptx_remark_operand *operand = &arguments->remark->operands.items[arguments->next++];
-    const char *string = ptx_string(arguments->pool, arguments->history->facts, &arguments->history->kernel->code.items[operand->site].operands[1]);
+    const struct ptx_remark_operand *operand =
+        &arguments->remark->operands.items[arguments->next++];
+    const char *string =
+        ptx_string(arguments->pool, arguments->history->facts,
+                   &arguments->history->kernel->code.items[operand->site].operands[1]);
     if (kind == FORMAT_STRING || !read_operand(arguments->history, arguments->at, operand, &bits))
         return (struct format_value){.string = string ? string : "?"};
     value.real = number_value(operand->type, bits);
-    value.integer = !type_is_float(operand->type) ? (type_is_signed(operand->type) ? (uint64_t)bits_signed(bits, type_size(operand->type)) : bits)
-        : value.real > -0x1p63 && value.real < 0x1p63 ? (uint64_t)(int64_t)value.real : 0;
+    value.integer =
+        !type_is_float(operand->type)
+            ? (type_is_signed(operand->type) ? (uint64_t)bits_signed(bits, type_size(operand->type))
+                                             : bits)
+        : value.real > -0x1p63 && value.real < 0x1p63 ? (uint64_t)(int64_t)value.real
+                                                      : 0;
     return value;
 }
 
-static const char *assertion_message(const struct inquiry *inquiry, const struct ptx_remark *remark, struct moment at) {
+static const char *assertion_message(const struct inquiry *inquiry, const struct ptx_remark *remark,
+                                     struct moment at) {
     struct pool *pool = inquiry->trace->pool;
     struct arguments arguments = {inquiry->history, pool, remark, at, 0};
     const char *newline = strchr(remark->text, '\n');
@@ -43,12 +54,16 @@ static const char *assertion_message(const struct inquiry *inquiry, const struct
     format_print(&message, newline && newline[1] ? newline + 1 : "", next_argument, &arguments);
     while (message.count && message.items[message.count - 1] == '\n')
         message.items[--message.count] = '\0';
-    return message.count ? message.items : pool_string(pool, remark->text, strcspn(remark->text, "\n"));
+    return message.count ? message.items
+                         : pool_string(pool, remark->text, strcspn(remark->text, "\n"));
 }
 
 static struct remark remark_at(struct inquiry *inquiry, struct moment at, const char *text) {
-    return (struct remark){.launch = inquiry->history->launch->number, .site = evidence_site(inquiry->evidence, at.site),
-        .thread = history_thread(inquiry->history, at), .block = history_block(inquiry->history, at), .text = text};
+    return (struct remark){.launch = inquiry->history->launch->number,
+                           .site = evidence_site(inquiry->evidence, at.site),
+                           .thread = history_thread(inquiry->history, at),
+                           .block = history_block(inquiry->history, at),
+                           .text = text};
 }
 
 /* Unrolling copies an assertion, so its failures are counted by its line. */
@@ -56,11 +71,15 @@ static uint64_t failures_of(const struct inquiry *inquiry, uint32_t site) {
     const struct ptx_facts *facts = inquiry->history->facts;
     uint64_t count = 0;
     for (size_t i = 0; inquiry->watch->assertions && i < facts->remarks.count; i++)
-        count += inquiry_line_key(inquiry, facts->remarks.items[i].site) == inquiry_line_key(inquiry, site) ? inquiry->watch->assertions[i].count : 0;
+        count += inquiry_line_key(inquiry, facts->remarks.items[i].site) ==
+                         inquiry_line_key(inquiry, site)
+                     ? inquiry->watch->assertions[i].count
+                     : 0;
     return MAX(count, 1);
 }
 
-static void add_failure(struct inquiry *inquiry, const struct ptx_remark *assertion, struct moment at) {
+static void add_failure(struct inquiry *inquiry, const struct ptx_remark *assertion,
+                        struct moment at) {
     struct trace *trace = inquiry->trace;
     uint32_t site = evidence_site(inquiry->evidence, at.site), earlier = 0, element = NONE;
     EACH(known, trace->assertions)
@@ -77,8 +96,11 @@ static void add_failure(struct inquiry *inquiry, const struct ptx_remark *assert
     PUSH(trace->pool, trace->assertions, failure);
     if (earlier)
         return;
-    struct finding *finding = inquiry_report(inquiry, "assertion", WEIGHT_ASSERTION, element, pool_format(trace->pool, "%s: `%.*s` failed %" PRIu64 " time%s, first in %s",
-        failure.text, (int)strcspn(assertion->text, "\n"), assertion->text, failure.count, text_plural(failure.count), inquiry_thread_text(inquiry, at)));
+    struct finding *finding = inquiry_report(
+        inquiry, "assertion", WEIGHT_ASSERTION, element,
+        pool_format(trace->pool, "%s: `%.*s` failed %" PRIu64 " time%s, first in %s", failure.text,
+                    (int)strcspn(assertion->text, "\n"), assertion->text, failure.count,
+                    text_plural(failure.count), inquiry_thread_text(inquiry, at)));
     inquiry_place(inquiry, finding, at, "assertion");
 }
 
@@ -98,20 +120,27 @@ void check_remarks(struct inquiry *inquiry) {
     struct map threads = threads_of_slices(trace);
     for (uint32_t record = 0; record < history->log->records.count; record++) {
         EACH(remark, history->facts->remarks) {
-            if (history->log->plan->sites[remark->site].segment != history_record(history, record)->segment)
+            if (history->log->plan->sites[remark->site].segment !=
+                history_record(history, record)->segment)
                 continue;
             EACH_LANE(lane, history_executed(history, record, remark->site)) {
                 struct moment at = {record, remark->site, lane};
                 struct remark label = remark_at(inquiry, at, remark->text);
                 if (remark->is_assertion) {
                     add_failure(inquiry, remark, at);
-                } else if (remark->operands.count && trace->labels.count < MOST_LABELS && (!threads.count || map_get(&threads, label.block, label.thread) != NONE)) {
-                    label.type = read_operand(history, at, &LAST(remark->operands), &label.bits) ? LAST(remark->operands).type : TYPE_NONE;
+                } else if (remark->operands.count && trace->labels.count < MOST_LABELS &&
+                           (!threads.count ||
+                            map_get(&threads, label.block, label.thread) != NONE)) {
+                    label.type = read_operand(history, at, &LAST(remark->operands), &label.bits)
+                                     ? LAST(remark->operands).type
+                                     : TYPE_NONE;
                     PUSH(trace->pool, trace->labels, label);
                 }
             }
         }
     }
     if (trace->labels.count == MOST_LABELS)
-        trace_set_note(trace, "labels", pool_format(trace->pool, "only the first %d labelled values are kept", MOST_LABELS));
+        trace_set_note(
+            trace, "labels",
+            pool_format(trace->pool, "only the first %d labelled values are kept", MOST_LABELS));
 }

@@ -12,13 +12,19 @@ static void add_load(struct inquiry *inquiry, struct map *known, struct moment m
     if (location.tensor == NONE || !trace->tensors.items[location.tensor].rank)
         return;
     uint32_t epoch = history->epochs[moment.record];
-    uint32_t *index = map_slot(history->pool, known, history_block(history, moment), (uint64_t)epoch << 32 | location.tensor);
+    uint32_t *index = map_slot(history->pool, known, history_block(history, moment),
+                               (uint64_t)epoch << 32 | location.tensor);
     const struct ptx_instruction *load = history_instruction(history, moment);
-    for (int end = 0; end < 2; end++, location.offset += ptx_access_size(load) - type_size(load->type)) {
+    for (int end = 0; end < 2;
+         end++, location.offset += ptx_access_size(load) - type_size(load->type)) {
         struct position position = inquiry_position(inquiry, moment, location);
         if (*index == NONE) {
             *index = (uint32_t)trace->tiles.count;
-            PUSH(trace->pool, trace->tiles, {.launch = history->launch->number, .tensor = location.tensor, .epoch = epoch, .block = history_block(history, moment)});
+            PUSH(trace->pool, trace->tiles,
+                 {.launch = history->launch->number,
+                  .tensor = location.tensor,
+                  .epoch = epoch,
+                  .block = history_block(history, moment)});
             memcpy(LAST(trace->tiles).low, position.coords, sizeof position.coords);
             memcpy(LAST(trace->tiles).high, position.coords, sizeof position.coords);
         }
@@ -33,12 +39,15 @@ static void add_load(struct inquiry *inquiry, struct map *known, struct moment m
 void note_tiles(struct inquiry *inquiry) {
     const struct history *history = inquiry->history;
     struct map known = {0};
-    for (uint32_t record = 0; inquiry->trace->elements.count && record < inquiry->record_end; record++) {
-        size_t epoch = history->epochs[record], epochs = history->blocks[history_slot(history, record)].clocks.count;
+    for (uint32_t record = 0; inquiry->trace->elements.count && record < inquiry->record_end;
+         record++) {
+        size_t epoch = history->epochs[record],
+               epochs = history->blocks[history_slot(history, record)].clocks.count;
         if (epochs == 1 || (epoch >= FIRST_EPOCHS && epoch + LAST_EPOCHS < epochs))
             continue;
         EACH(site, history_segment(history, record)->accesses)
-            if (history->kernel->code.items[*site].space <= SPACE_GLOBAL && ptx_effect(&history->kernel->code.items[*site]) == EFFECT_LOAD)
+            if (history->kernel->code.items[*site].space <= SPACE_GLOBAL &&
+                ptx_effect(&history->kernel->code.items[*site]) == EFFECT_LOAD)
                 EACH_LANE(lane, history_executed(history, record, *site))
                     add_load(inquiry, &known, (struct moment){record, *site, lane});
     }

@@ -6,9 +6,13 @@ bool report_wrap(struct inquiry *inquiry, struct moment access, struct formula f
         return false;
     if (trace_finding(inquiry->trace, "index-overflow"))
         return true;
-    const char *message = pool_format(inquiry->trace->pool, "an index wrapped in 32 bits: it should be %" PRId64 ", but %s went to %s; compute it as a size_t or long long",
-        formula.exact, inquiry_thread_text(inquiry, access), inquiry_access_text(inquiry, access));
-    struct finding *finding = inquiry_report(inquiry, "index-overflow", WEIGHT_WRAP, inquiry_element(inquiry, access), message);
+    const char *message = pool_format(inquiry->trace->pool,
+                                      "an index wrapped in 32 bits: it should be %" PRId64
+                                      ", but %s went to %s; compute it as a size_t or long long",
+                                      formula.exact, inquiry_thread_text(inquiry, access),
+                                      inquiry_access_text(inquiry, access));
+    struct finding *finding = inquiry_report(inquiry, "index-overflow", WEIGHT_WRAP,
+                                             inquiry_element(inquiry, access), message);
     finding->detail = formula.text;
     inquiry_place(inquiry, finding, formula.wrapped, "arithmetic that wrapped");
     inquiry_place(inquiry, finding, access, "access");
@@ -23,9 +27,11 @@ void check_wraps(struct inquiry *inquiry) {
     for (size_t i = trace->events.count; i--;) {
         const struct event *event = &trace->events.items[i];
         struct moment moment = inquiry->evidence->moments.items[i];
-        if (event->tensor == NONE || trace->tensors.items[event->tensor].space != SPACE_GLOBAL || !ptx_is_access(history_instruction(inquiry->history, moment)))
+        if (event->tensor == NONE || trace->tensors.items[event->tensor].space != SPACE_GLOBAL ||
+            !ptx_is_access(history_instruction(inquiry->history, moment)))
             continue;
-        uint32_t *known = map_slot(inquiry->history->pool, &seen, inquiry_line_key(inquiry, moment.site), event->tensor);
+        uint32_t *known = map_slot(inquiry->history->pool, &seen,
+                                   inquiry_line_key(inquiry, moment.site), event->tensor);
         if (*known == NONE)
             report_wrap(inquiry, moment, inquiry_formula(inquiry, moment));
         *known = 0;

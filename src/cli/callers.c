@@ -20,26 +20,35 @@ struct callers {
 
 struct search {
     struct pool *pool;
-    const char *kernel; /* nvcc makes a host function of this name, which only passes the launch on */
+    const char
+        *kernel; /* nvcc makes a host function of this name, which only passes the launch on */
     struct caller found;
 };
 
-static void consider(struct search *search, Dwarf_Die *unit, const char *function, const char *path, Dwarf_Word line) {
+static void consider(struct search *search, Dwarf_Die *unit, const char *function, const char *path,
+                     Dwarf_Word line) {
     Dwarf_Attribute attribute;
-    bool is_stub = function && (text_starts_with(function, "__device_stub") || text_starts_with(function, "__wrapper__device_stub") ||
-                                (search->kernel && strcspn(function, "<") == strlen(search->kernel) && text_starts_with(function, search->kernel)));
-    if (search->found.path || !path || !line || is_stub || strstr(path, ".cudafe1.") || ptx_is_library_path(path))
+    bool is_stub =
+        function && (text_starts_with(function, "__device_stub") ||
+                     text_starts_with(function, "__wrapper__device_stub") ||
+                     (search->kernel && strcspn(function, "<") == strlen(search->kernel) &&
+                      text_starts_with(function, search->kernel)));
+    if (search->found.path || !path || !line || is_stub || strstr(path, ".cudafe1.") ||
+        ptx_is_library_path(path))
         return;
-    const char *folder = *path == '/' ? NULL : dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    const char *folder =
+        *path == '/' ? NULL : dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     char real[4096];
     path = pool_format(search->pool, "%s%s%s", folder ? folder : "", folder ? "/" : "", path);
-    search->found = (struct caller){realpath(path, real) ? pool_format(search->pool, "%s", real) : path, (uint32_t)line};
+    search->found = (struct caller){
+        realpath(path, real) ? pool_format(search->pool, "%s", real) : path, (uint32_t)line};
 }
 
 /* One frame stands for several where calls were inlined. */
 static void search_frame(struct search *search, Dwarf *debug, Dwarf_Addr address) {
     Dwarf_Die unit, *scopes = NULL, *chain = NULL;
-    Dwarf_Line *row = dwarf_addrdie(debug, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
+    Dwarf_Line *row =
+        dwarf_addrdie(debug, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
     Dwarf_Files *files = NULL;
     Dwarf_Attribute attribute;
     int number = 0;
@@ -47,7 +56,8 @@ static void search_frame(struct search *search, Dwarf *debug, Dwarf_Addr address
         return;
     const char *path = dwarf_linesrc(row, NULL, NULL);
     Dwarf_Word line = (Dwarf_Word)number, file;
-    int count = dwarf_getscopes(&unit, address, &scopes) > 0 ? dwarf_getscopes_die(scopes, &chain) : 0;
+    int count =
+        dwarf_getscopes(&unit, address, &scopes) > 0 ? dwarf_getscopes_die(scopes, &chain) : 0;
     bool has_function = false;
     for (int i = 0; i < count && path; i++) {
         int tag = dwarf_tag(&chain[i]);
@@ -55,7 +65,9 @@ static void search_frame(struct search *search, Dwarf *debug, Dwarf_Addr address
             continue;
         has_function = true;
         consider(search, &unit, dwarf_diename(&chain[i]), path, line);
-        bool has_caller = !dwarf_formudata(dwarf_attr(&chain[i], DW_AT_call_file, &attribute), &file) && !dwarf_formudata(dwarf_attr(&chain[i], DW_AT_call_line, &attribute), &line);
+        bool has_caller =
+            !dwarf_formudata(dwarf_attr(&chain[i], DW_AT_call_file, &attribute), &file) &&
+            !dwarf_formudata(dwarf_attr(&chain[i], DW_AT_call_line, &attribute), &line);
         path = has_caller ? dwarf_filesrc(files, file, NULL, NULL) : NULL;
     }
     if (!has_function)
@@ -66,7 +78,8 @@ static void search_frame(struct search *search, Dwarf *debug, Dwarf_Addr address
 
 static bool is_cudas_own(const char *path) {
     const char *name = text_base_name(path);
-    return text_starts_with(name, "libcuda") || text_starts_with(name, "libcupti") || text_starts_with(name, "libtigertail");
+    return text_starts_with(name, "libcuda") || text_starts_with(name, "libcupti") ||
+           text_starts_with(name, "libtigertail");
 }
 
 static struct callers find_callers(struct pool *pool, const char *frames, const char *kernel) {
@@ -76,16 +89,22 @@ static struct callers find_callers(struct pool *pool, const char *frames, const 
     for (const char *at = frames; at && *at && !search.found.path; at += *at == '\n') {
         char *end;
         unsigned long long number = strtoull(at, &end, 0);
-        const char *path = text_printable(pool, pool_string(pool, end + (*end == ' '), strcspn(end + (*end == ' '), "\n")));
+        const char *path = text_printable(
+            pool, pool_string(pool, end + (*end == ' '), strcspn(end + (*end == ' '), "\n")));
         if (!text_starts_with(at, "0x")) {
-            bool is_users = !strstr(path, "-packages/") && !strstr(path, "/lib/python") && *path != '<';
+            bool is_users =
+                !strstr(path, "-packages/") && !strstr(path, "/lib/python") && *path != '<';
             if (!callers.python.path || (is_users && !is_users_python))
                 callers.python = (struct caller){path, (uint32_t)number};
             is_users_python |= is_users;
-        } else if (!is_cudas_own(path) && !(callers.python.path && strstr(text_base_name(path), "python")) && !text_starts_with(text_base_name(path), "libc.")) {
+        } else if (!is_cudas_own(path) &&
+                   !(callers.python.path && strstr(text_base_name(path), "python")) &&
+                   !text_starts_with(text_base_name(path), "libc.")) {
             int file = open(path, O_RDONLY | O_CLOEXEC);
             Dwarf *debug = file < 0 ? NULL : dwarf_begin(file, DWARF_C_READ);
-            callers.library = callers.library ? callers.library : pool_format(pool, "%s+0x%llx", text_base_name(path), number);
+            callers.library = callers.library
+                                  ? callers.library
+                                  : pool_format(pool, "%s+0x%llx", text_base_name(path), number);
             if (debug && !(callers.python.path && strstr(path, "-packages/")))
                 search_frame(&search, debug, number);
             dwarf_end(debug);
@@ -101,7 +120,8 @@ static struct callers find_callers(struct pool *pool, const char *frames, const 
 const char *callers_place(struct pool *pool, const char *frames) {
     struct callers callers = find_callers(pool, frames, NULL);
     struct caller caller = callers.native.path ? callers.native : callers.python;
-    return caller.path ? pool_format(pool, "%s:%u", text_base_name(caller.path), caller.line) : NULL;
+    return caller.path ? pool_format(pool, "%s:%u", text_base_name(caller.path), caller.line)
+                       : NULL;
 }
 
 static const char *kernel_launched_at(const struct trace *trace, uint32_t site) {
@@ -132,7 +152,8 @@ void callers_resolve(struct trace *trace) {
     for (uint32_t i = 0; i < trace->sites.count; i++) {
         if (!trace->sites.items[i].frames)
             continue;
-        struct callers callers = find_callers(trace->pool, trace->sites.items[i].frames, kernel_launched_at(trace, i));
+        struct callers callers =
+            find_callers(trace->pool, trace->sites.items[i].frames, kernel_launched_at(trace, i));
         struct caller caller = callers.native.path ? callers.native : callers.python;
         if (callers.native.path && callers.python.path)
             add_python_place(trace, i, callers.python);

@@ -10,7 +10,8 @@
 enum { STATUS_FINDINGS = 1, STATUS_TROUBLE = 2 };
 
 typedef int command_function(struct pool *pool, word_list words, struct failure *failure);
-command_function command_run, command_why, command_diff, command_report, command_flags, command_doctor;
+command_function command_run, command_why, command_diff, command_report, command_flags,
+    command_doctor;
 
 /* main.c */
 struct page page_for(struct pool *pool, FILE *stream);

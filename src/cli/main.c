@@ -17,13 +17,16 @@ static const struct {
     command_function *run;
     int trouble;
 } commands[] = {
-    {"run", command_run, STATUS_NO_TRACE}, {"why", command_why, STATUS_TROUBLE}, {"diff", command_diff, STATUS_TROUBLE},
-    {"report", command_report, STATUS_TROUBLE}, {"flags", command_flags, STATUS_TROUBLE}, {"doctor", command_doctor, STATUS_TROUBLE},
+    {"run", command_run, STATUS_NO_TRACE},    {"why", command_why, STATUS_TROUBLE},
+    {"diff", command_diff, STATUS_TROUBLE},   {"report", command_report, STATUS_TROUBLE},
+    {"flags", command_flags, STATUS_TROUBLE}, {"doctor", command_doctor, STATUS_TROUBLE},
 };
 
 struct page page_for(struct pool *pool, FILE *stream) {
     const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return (struct page){{.pool = pool}, isatty(fileno(stream)) && !(refusal && *refusal) && !(terminal && !strcmp(terminal, "dumb"))};
+    return (struct page){{.pool = pool},
+                         isatty(fileno(stream)) && !(refusal && *refusal) &&
+                             !(terminal && !strcmp(terminal, "dumb"))};
 }
 
 void print_help(const char *name) {
@@ -77,7 +80,8 @@ int main(int count, char **words) {
             print_help(name);
             return 0;
         }
-        struct invocation invocation = {.run = commands[i].run, .words = words + 2, .status = commands[i].trouble};
+        struct invocation invocation = {
+            .run = commands[i].run, .words = words + 2, .status = commands[i].trouble};
         struct failure failure = {""};
         failure_guard(invoke, &invocation, &failure);
         if (*failure.message)

@@ -21,15 +21,18 @@ static const char *with_infix(struct pool *pool, const char *path, int64_t infix
     return pool_format(pool, "%.*s.%" PRId64 "%s", (int)stem, path, infix, path + stem);
 }
 
-static bool expand(const struct run *run, int64_t process, struct text *path, struct failure *failure) {
+static bool expand(const struct run *run, int64_t process, struct text *path,
+                   struct failure *failure) {
     for (const char *at = run->options.output; *at; at++) {
         if (text_starts_with(at, "%p")) {
             text_add(path, "%" PRId64, process);
             at++;
         } else if (text_starts_with(at, "%q{") && strchr(at, '}')) {
-            const char *name = pool_string(run->pool, at + 3, strcspn(at + 3, "}")), *value = getenv(name);
+            const char *name = pool_string(run->pool, at + 3, strcspn(at + 3, "}")),
+                       *value = getenv(name);
             if (!value)
-                return FAIL(failure, "-o %s uses %s, which is not set in the environment", run->options.output, name);
+                return FAIL(failure, "-o %s uses %s, which is not set in the environment",
+                            run->options.output, name);
             text_add(path, "%s", value);
             at = strchr(at, '}');
         } else {
@@ -45,20 +48,27 @@ bool output_check(const struct run *run, struct failure *failure) {
     struct stat status;
     if (!expand(run, 0, &path, failure))
         return false;
-    const char *folder = pool_format(run->pool, "%.*s.", (int)(text_base_name(path.items) - path.items), path.items);
+    const char *folder =
+        pool_format(run->pool, "%.*s.", (int)(text_base_name(path.items) - path.items), path.items);
     if (!stat(path.items, &status) && !S_ISREG(status.st_mode))
-        return FAIL(failure, "-o %s is not a regular file; name a file such as trace.db", path.items);
+        return FAIL(failure, "-o %s is not a regular file; name a file such as trace.db",
+                    path.items);
     EACH(source, run->options.sources)
         if (file_is_same(*source, path.items))
-            return FAIL(failure, "-o %s is the source itself; name a file such as trace.db", path.items);
-    return !access(folder, W_OK) || FAIL(failure, "can't write %s: %s; choose another place with -o", path.items, strerror(errno));
+            return FAIL(failure, "-o %s is the source itself; name a file such as trace.db",
+                        path.items);
+    return !access(folder, W_OK) ||
+           FAIL(failure, "can't write %s: %s; choose another place with -o", path.items,
+                strerror(errno));
 }
 
 const char *output_path(const struct run *run, int64_t process, bool is_first) {
     struct text path = {.pool = run->pool};
     struct failure checked;
     expand(run, process, &path, &checked);
-    return is_first || strstr(run->options.output, "%p") ? path.items : with_infix(run->pool, path.items, process);
+    return is_first || strstr(run->options.output, "%p")
+               ? path.items
+               : with_infix(run->pool, path.items, process);
 }
 
 /* The trace before this one becomes number 1, and older ones move up. */
@@ -67,24 +77,35 @@ static bool keep_earlier(struct pool *pool, const char *path, struct failure *fa
     while (file_exists(count ? with_infix(pool, path, count) : path))
         count++;
     for (; count; count--)
-        if (rename(count > 1 ? with_infix(pool, path, count - 1) : path, with_infix(pool, path, count)))
-            return FAIL(failure, "can't keep the earlier %s: %s; use -f, or another name", path, strerror(errno));
+        if (rename(count > 1 ? with_infix(pool, path, count - 1) : path,
+                   with_infix(pool, path, count)))
+            return FAIL(failure, "can't keep the earlier %s: %s; use -f, or another name", path,
+                        strerror(errno));
     return true;
 }
 
-static bool move_file(struct pool *pool, const char *from, const char *to, struct failure *failure) {
+static bool move_file(struct pool *pool, const char *from, const char *to,
+                      struct failure *failure) {
     char *bytes;
     size_t size;
-    return !rename(from, to) || (file_read(pool, from, LARGEST_PART, &bytes, &size, failure) && file_write(to, bytes, size, failure));
+    return !rename(from, to) || (file_read(pool, from, LARGEST_PART, &bytes, &size, failure) &&
+                                 file_write(to, bytes, size, failure));
 }
 
-bool output_save(const struct run *run, const char *path, const struct trace *trace, const char *unchanged, struct failure *failure) {
-    const char *draft = pool_format(run->pool, "%s%.*s.tigertail.%d", *path == '/' ? "" : "./", (int)(text_base_name(path) - path), path, getpid());
+bool output_save(const struct run *run, const char *path, const struct trace *trace,
+                 const char *unchanged, struct failure *failure) {
+    const char *draft = pool_format(run->pool, "%s%.*s.tigertail.%d", *path == '/' ? "" : "./",
+                                    (int)(text_base_name(path) - path), path, getpid());
     signal(SIGXFSZ, SIG_IGN);
-    bool done = unchanged ? move_file(run->pool, unchanged, draft, failure) && store_update(draft, trace, failure) : store_save(draft, trace, failure);
+    bool done = unchanged ? move_file(run->pool, unchanged, draft, failure) &&
+                                store_update(draft, trace, failure)
+                          : store_save(draft, trace, failure);
     if (!done)
-        failure_set(failure, "can't write %s: %s; make room, or choose another place with -o", path, strrchr(failure->message, ':') ? strrchr(failure->message, ':') + 2 : failure->message);
-    done = done && (run->options.force || keep_earlier(run->pool, path, failure)) && (!rename(draft, path) || FAIL(failure, "can't write %s: %s", path, strerror(errno)));
+        failure_set(failure, "can't write %s: %s; make room, or choose another place with -o", path,
+                    strrchr(failure->message, ':') ? strrchr(failure->message, ':') + 2
+                                                   : failure->message);
+    done = done && (run->options.force || keep_earlier(run->pool, path, failure)) &&
+           (!rename(draft, path) || FAIL(failure, "can't write %s: %s", path, strerror(errno)));
     if (!done)
         unlink(draft);
     return done;

@@ -22,10 +22,12 @@ bool process_was_interrupted(void) {
 /* The environment, with some variables set. */
 static char **environment_with(struct pool *pool, word_list settings) {
     word_list all = {0};
-    EACH(setting, settings) PUSH(pool, all, *setting);
+    EACH(setting, settings)
+        PUSH(pool, all, *setting);
     for (char **variable = environ; *variable; variable++) {
         bool is_set = false;
-        EACH(setting, settings) is_set |= !strncmp(*setting, *variable, strcspn(*setting, "=") + 1);
+        EACH(setting, settings)
+            is_set |= !strncmp(*setting, *variable, strcspn(*setting, "=") + 1);
         if (!is_set)
             PUSH(pool, all, *variable);
     }
@@ -36,11 +38,13 @@ static char **environment_with(struct pool *pool, word_list settings) {
 static void show_progress(const char *journal, bool *is_shown) {
     struct journal_header header = {0};
     int file = journal ? open(journal, O_RDONLY | O_CLOEXEC) : -1;
-    bool is_busy = file >= 0 && read(file, &header, sizeof header) == sizeof header && header.busy_since > 0 && clock_seconds() - header.busy_since > QUIET_SECONDS;
+    bool is_busy = file >= 0 && read(file, &header, sizeof header) == sizeof header &&
+                   header.busy_since > 0 && clock_seconds() - header.busy_since > QUIET_SECONDS;
     if (file >= 0)
         close(file);
     if (is_busy)
-        fprintf(stderr, "\r\033[Ktigertail: %.100s, %.0f s", header.activity, clock_seconds() - header.busy_since);
+        fprintf(stderr, "\r\033[Ktigertail: %.100s, %.0f s", header.activity,
+                clock_seconds() - header.busy_since);
     else if (*is_shown)
         fputs("\r\033[K", stderr);
     *is_shown = is_busy;
@@ -49,7 +53,8 @@ static void show_progress(const char *journal, bool *is_shown) {
 /* The terminal sends its signals to the child too; one sent to this process alone is passed on. A
  * second Ctrl-C kills a child that hasn't ended. */
 static int await(struct run *run, pid_t child, const sigset_t *signals, const char *journals) {
-    const char *journal = journals && isatty(STDERR_FILENO) ? journal_path(run->pool, journals, 0) : NULL;
+    const char *journal =
+        journals && isatty(STDERR_FILENO) ? journal_path(run->pool, journals, 0) : NULL;
     struct failure ignored;
     bool is_shown = false;
     int status = 0, interruptions = 0;
@@ -59,7 +64,8 @@ static int await(struct run *run, pid_t child, const sigset_t *signals, const ch
         if (signal > 0 && signal != SIGCHLD) {
             was_interrupted = true;
             if (journals)
-                file_write(pool_format(run->pool, "%s/" RUN_INTERRUPTED, journals), "", 0, &ignored);
+                file_write(pool_format(run->pool, "%s/" RUN_INTERRUPTED, journals), "", 0,
+                           &ignored);
             if (about.si_code != SI_KERNEL || interruptions)
                 kill(child, interruptions > 1 ? SIGKILL : signal);
             interruptions++;
@@ -71,9 +77,11 @@ static int await(struct run *run, pid_t child, const sigset_t *signals, const ch
     return status;
 }
 
-bool process_wait_for(struct run *run, word_list command, word_list environment, const char *journals, bool is_quiet, struct failure *failure) {
+bool process_wait_for(struct run *run, word_list command, word_list environment,
+                      const char *journals, bool is_quiet, struct failure *failure) {
     word_list words = {0};
-    EACH(word, command) PUSH(run->pool, words, *word);
+    EACH(word, command)
+        PUSH(run->pool, words, *word);
     PUSH(run->pool, words, NULL);
     char **variables = environment_with(run->pool, environment);
     posix_spawn_file_actions_t actions;
@@ -94,7 +102,8 @@ bool process_wait_for(struct run *run, word_list command, word_list environment,
     if (!journals) /* standard output is the traced program's alone */
         posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     pid_t child;
-    int error = posix_spawnp(&child, words.items[0], &actions, &attributes, (char **)words.items, variables);
+    int error = posix_spawnp(&child, words.items[0], &actions, &attributes, (char **)words.items,
+                             variables);
     int status = error ? 0 : await(run, child, &signals, journals);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
@@ -105,7 +114,11 @@ bool process_wait_for(struct run *run, word_list command, word_list environment,
         run->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
         run->status = run->signal ? 128 + run->signal : WEXITSTATUS(status);
     }
-    return !error || FAIL(failure, "can't run %s: %s%s", words.items[0], strerror(error), error == ENOENT && file_exists(words.items[0]) && !strchr(words.items[0], '/') ? "; put ./ before its name" : "");
+    return !error ||
+           FAIL(failure, "can't run %s: %s%s", words.items[0], strerror(error),
+                error == ENOENT && file_exists(words.items[0]) && !strchr(words.items[0], '/')
+                    ? "; put ./ before its name"
+                    : "");
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {

@@ -14,16 +14,20 @@ struct reading {
 };
 
 /* `allowed` has each of the command's options between spaces. */
-static bool parse(struct pool *pool, const char *name, const char *allowed, word_list words, struct reading *reading, struct failure *failure) {
+static bool parse(struct pool *pool, const char *name, const char *allowed, word_list words,
+                  struct reading *reading, struct failure *failure) {
     for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i], **value = !strcmp(word, "-o") ? &reading->output : !strcmp(word, "--expect") ? &reading->expect : NULL;
+        const char *word = words.items[i], **value = !strcmp(word, "-o")         ? &reading->output
+                                                     : !strcmp(word, "--expect") ? &reading->expect
+                                                                                 : NULL;
         if (!strcmp(word, "--"))
             while (++i < words.count)
                 PUSH(pool, reading->paths, words.items[i]);
         else if (word[0] != '-')
             PUSH(pool, reading->paths, word);
         else if (!strstr(allowed, pool_format(pool, " %s ", word)))
-            return FAIL(failure, "%s has no option %.80s; see tigertail %s --help", name, word, name);
+            return FAIL(failure, "%s has no option %.80s; see tigertail %s --help", name, word,
+                        name);
         else if (value && ++i == words.count)
             return FAIL(failure, "%s needs a value; see tigertail %s --help", word, name);
         else if (value)
@@ -47,7 +51,8 @@ int command_why(struct pool *pool, word_list words, struct failure *failure) {
     }
     const char *path = reading.paths.count ? reading.paths.items[0] : "trace.db";
     if (!store_load(pool, path, false, &trace, failure) ||
-        (reading.expect && !(expect_parse(pool, reading.expect, &expectation, failure) && diagnose_expectation(&trace, &expectation, failure))))
+        (reading.expect && !(expect_parse(pool, reading.expect, &expectation, failure) &&
+                             diagnose_expectation(&trace, &expectation, failure))))
         return STATUS_TROUBLE;
     if (reading.json)
         explain_json(&page.text, &trace, NULL);
@@ -65,18 +70,23 @@ int command_diff(struct pool *pool, word_list words, struct failure *failure) {
     if (!parse(pool, "diff", " --json --bisect ", words, &reading, failure))
         return STATUS_TROUBLE;
     if (reading.paths.count != 2) {
-        failure_set(failure, "diff takes two traces, the good one first; see tigertail diff --help");
+        failure_set(failure,
+                    "diff takes two traces, the good one first; see tigertail diff --help");
         return STATUS_TROUBLE;
     }
     int cannot_tell = reading.bisect ? STATUS_NO_TRACE : STATUS_TROUBLE;
-    if (!store_load(pool, reading.paths.items[0], false, &good, failure) || !store_load(pool, reading.paths.items[1], false, &bad, failure) || !difference_find(&good, &bad, &difference, failure))
+    if (!store_load(pool, reading.paths.items[0], false, &good, failure) ||
+        !store_load(pool, reading.paths.items[1], false, &bad, failure) ||
+        !difference_find(&good, &bad, &difference, failure))
         return cannot_tell;
     if (reading.json)
         explain_json(&page.text, &bad, &difference);
     else
         explain_difference(&page, &bad, &difference);
     fputs(text_string(&page.text), stdout);
-    return difference.verdict == VERDICT_DIFFERENT_TERMS || bad.findings.count ? STATUS_FINDINGS : difference.verdict == VERDICT_INCOMPLETE ? cannot_tell : 0;
+    return difference.verdict == VERDICT_DIFFERENT_TERMS || bad.findings.count ? STATUS_FINDINGS
+           : difference.verdict == VERDICT_INCOMPLETE                          ? cannot_tell
+                                                                               : 0;
 }
 
 int command_report(struct pool *pool, word_list words, struct failure *failure) {
@@ -86,18 +96,22 @@ int command_report(struct pool *pool, word_list words, struct failure *failure) 
     if (!parse(pool, "report", " -o ", words, &reading, failure))
         return STATUS_TROUBLE;
     if (reading.paths.count - 1 > 1) {
-        failure_set(failure, "report takes a trace, and perhaps a good one after it; see tigertail report --help");
+        failure_set(
+            failure,
+            "report takes a trace, and perhaps a good one after it; see tigertail report --help");
         return STATUS_TROUBLE;
     }
     for (size_t i = 0; i < reading.paths.count; i++) {
         if (!store_load(pool, reading.paths.items[i], true, &traces[i], failure))
             return STATUS_TROUBLE;
         if (file_is_same(reading.paths.items[i], reading.output)) {
-            failure_set(failure, "-o %s would overwrite the trace; name a .html file", reading.output);
+            failure_set(failure, "-o %s would overwrite the trace; name a .html file",
+                        reading.output);
             return STATUS_TROUBLE;
         }
     }
-    if (!report_write(&page, &traces[0], reading.paths.count == 2 ? &traces[1] : NULL, failure) || !file_write(reading.output, page.items, page.count, failure))
+    if (!report_write(&page, &traces[0], reading.paths.count == 2 ? &traces[1] : NULL, failure) ||
+        !file_write(reading.output, page.items, page.count, failure))
         return STATUS_TROUBLE;
     say("wrote %s", reading.output);
     return 0;

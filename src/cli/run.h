@@ -16,20 +16,21 @@ struct run {
     int status;        /* as a shell would give it */
     int signal;        /* that killed the program, or 0 */
     uint32_t repeats;
-    
 };
 
 /* build.c: sets the command. */
 bool run_build(struct run *run, struct failure *failure);
 
 /* process.c */
-bool process_wait_for(struct run *run, word_list command, word_list environment, const char *journals, bool is_quiet, struct failure *failure);
+bool process_wait_for(struct run *run, word_list command, word_list environment,
+                      const char *journals, bool is_quiet, struct failure *failure);
 bool process_was_interrupted(void);
 void process_remove_folder(const char *folder);
 
 /* environment.c: runs the program, with its journals in a new folder. With an errand the run is a
  * repeat, which has no input and whose output is dropped. */
-bool run_program(struct run *run, const struct errand *errand, const char **journals, struct failure *failure);
+bool run_program(struct run *run, const struct errand *errand, const char **journals,
+                 struct failure *failure);
 
 /* account.c: what one process's journal says. */
 struct account_launch {
@@ -54,10 +55,12 @@ bool account_read(struct pool *pool, const char *folder, uint32_t ordinal, struc
 const char *account_frames(const struct account *account, uint32_t call);
 /* Adds the parts to a trace that has the account's launches. `*only` is the part's file, if there
  * was just one. Parts of launches that differ from the trace's are left out. */
-bool account_absorb_parts(const struct account *account, struct trace *trace, const char **only, struct failure *failure);
+bool account_absorb_parts(const struct account *account, struct trace *trace, const char **only,
+                          struct failure *failure);
 
 /* gather.c. `*unchanged` is a file that already holds the trace's slices, or null. */
-bool gather_trace(struct run *run, const struct account *account, struct trace *trace, const char **unchanged, struct failure *failure);
+bool gather_trace(struct run *run, const struct account *account, struct trace *trace,
+                  const char **unchanged, struct failure *failure);
 /* Why an element or block that was asked for wasn't traced, or null. */
 const char *gather_unmet(const struct run *run, const struct account *account);
 
@@ -74,6 +77,7 @@ const char *callers_place(struct pool *pool, const char *frames);
 /* output.c */
 bool output_check(const struct run *run, struct failure *failure);
 const char *output_path(const struct run *run, int64_t process, bool is_first);
-bool output_save(const struct run *run, const char *path, const struct trace *trace, const char *unchanged, struct failure *failure);
+bool output_save(const struct run *run, const char *path, const struct trace *trace,
+                 const char *unchanged, struct failure *failure);
 
 #endif

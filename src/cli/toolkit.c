@@ -41,7 +41,10 @@ const char *toolkit_nvcc(struct pool *pool) {
     if (getenv("NVCC") && *getenv("NVCC"))
         return toolkit_find_program(pool, getenv("NVCC"));
     const char *home = getenv("CUDA_HOME") ? getenv("CUDA_HOME") : getenv("CUDA_PATH");
-    const char *names[] = {"nvcc", pool_format(pool, "%s/bin/nvcc", home ? home : "/usr/local/cuda"), BUILT_WITH_NVCC}, *found = NULL;
+    const char *names[] = {"nvcc",
+                           pool_format(pool, "%s/bin/nvcc", home ? home : "/usr/local/cuda"),
+                           BUILT_WITH_NVCC},
+               *found = NULL;
     for (size_t i = 0; !found && i < COUNT_OF(names); i++)
         found = toolkit_find_program(pool, names[i]);
     return found;
@@ -49,7 +52,8 @@ const char *toolkit_nvcc(struct pool *pool) {
 
 /* The folder of the toolkit that holds a library, or null. */
 static const char *find_library(struct pool *pool, const char *name) {
-    const char *homes[] = {folder_above(pool, toolkit_nvcc(pool), 2), BUILT_WITH_CUPTI, getenv("CUDA_HOME"), "/usr/local/cuda"};
+    const char *homes[] = {folder_above(pool, toolkit_nvcc(pool), 2), BUILT_WITH_CUPTI,
+                           getenv("CUDA_HOME"), "/usr/local/cuda"};
     static const char *const folders[] = {"lib64", "lib", "extras/CUPTI/lib64"};
     for (size_t i = 0; i < COUNT_OF(homes); i++)
         for (size_t j = 0; homes[i] && *homes[i] && j < COUNT_OF(folders); j++)
@@ -73,7 +77,9 @@ const char *toolkit_cupti(struct pool *pool) {
 /* The CPU backend stands in for a shared cudart. The run path lets the program find the real one
  * when it runs on its own. */
 word_list toolkit_flags(struct pool *pool, bool no_opt) {
-    const char *always[] = {"-DTIGERTAIL", pool_format(pool, "-I%s", toolkit_own_path(pool, "include")), "-lineinfo", "-g", "-cudart=shared"};
+    const char *always[] = {"-DTIGERTAIL",
+                            pool_format(pool, "-I%s", toolkit_own_path(pool, "include")),
+                            "-lineinfo", "-g", "-cudart=shared"};
     const char *libraries = find_library(pool, "libcudart.so");
     word_list flags = {0};
     for (size_t i = 0; i < COUNT_OF(always); i++)
@@ -89,12 +95,14 @@ word_list toolkit_flags(struct pool *pool, bool no_opt) {
 
 bool toolkit_has_gpu(void) {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    bool has_device = file_exists("/dev/nvidiactl") || file_exists("/dev/dxg") || file_exists("/dev/nvmap");
-    return has_device && !(visible && (!*visible || *visible == '-')) && dlopen("libcuda.so.1", RTLD_LAZY);
+    bool has_device =
+        file_exists("/dev/nvidiactl") || file_exists("/dev/dxg") || file_exists("/dev/nvmap");
+    return has_device && !(visible && (!*visible || *visible == '-')) &&
+           dlopen("libcuda.so.1", RTLD_LAZY);
 }
 
-#define DRIVER_CALL(name) \
-    __typeof__(name) *name##_call; \
+#define DRIVER_CALL(name)                                                                          \
+    __typeof__(name) *name##_call;                                                                 \
     *(void **)&name##_call = dlsym(library, #name)
 
 bool toolkit_describe_gpu(struct gpu_description *gpu, struct failure *failure) {
@@ -106,7 +114,8 @@ bool toolkit_describe_gpu(struct gpu_description *gpu, struct failure *failure) 
     DRIVER_CALL(cuDriverGetVersion);
     DRIVER_CALL(cuDeviceGetName);
     DRIVER_CALL(cuDeviceGetAttribute);
-    if (!cuInit_call || !cuDriverGetVersion_call || !cuDeviceGetName_call || !cuDeviceGetAttribute_call || cuDriverGetVersion_call(&gpu->driver_version))
+    if (!cuInit_call || !cuDriverGetVersion_call || !cuDeviceGetName_call ||
+        !cuDeviceGetAttribute_call || cuDriverGetVersion_call(&gpu->driver_version))
         return FAIL(failure, "libcuda.so.1 is not a working driver");
     CUresult result = cuInit_call(0);
     if (result || (result = cuDeviceGetName_call(gpu->name, sizeof gpu->name, 0)))

@@ -9,7 +9,9 @@ static cudaError_t allocate(void **pointer, size_t size, enum region_kind kind) 
     cudaError_t error = device_enter();
     if (error || !pointer)
         return device_leave(error ? error : cudaErrorInvalidValue);
-    uint64_t address = size && size <= device_total_memory() * 8 ? memory_allocate(&device.memory, size, MEMORY_PROGRAM) : 0;
+    uint64_t address = size && size <= device_total_memory() * 8
+                           ? memory_allocate(&device.memory, size, MEMORY_PROGRAM)
+                           : 0;
     if (address)
         session_allocated(address, size, kind);
     *pointer = (void *)address;
@@ -84,7 +86,8 @@ cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned flags
     (void)flags;
     device_enter();
     *pDevice = pHost;
-    return device_leave(memory_find(&device.memory, (uintptr_t)pHost).size ? cudaSuccess : cudaErrorInvalidValue);
+    return device_leave(memory_find(&device.memory, (uintptr_t)pHost).size ? cudaSuccess
+                                                                           : cudaErrorInvalidValue);
 }
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr) {
@@ -92,7 +95,10 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
     const struct region *region = session_region((uintptr_t)ptr);
     enum region_kind kind = region ? region->kind : REGION_DEVICE;
     bool is_known = memory_find(&device.memory, (uintptr_t)ptr).size;
-    attributes->type = !is_known ? cudaMemoryTypeUnregistered : kind == REGION_HOST ? cudaMemoryTypeHost : kind == REGION_MANAGED ? cudaMemoryTypeManaged : cudaMemoryTypeDevice;
+    attributes->type = !is_known                ? cudaMemoryTypeUnregistered
+                       : kind == REGION_HOST    ? cudaMemoryTypeHost
+                       : kind == REGION_MANAGED ? cudaMemoryTypeManaged
+                                                : cudaMemoryTypeDevice;
     attributes->device = 0;
     attributes->devicePointer = is_known ? (void *)ptr : NULL;
     attributes->hostPointer = attributes->type == cudaMemoryTypeDevice ? NULL : (void *)ptr;

@@ -12,8 +12,10 @@ struct backend_module {
 };
 
 static void describe(struct device_description *description) {
-    *description = (struct device_description){"tigertail's CPU executor", "", EXECUTOR_ARCHITECTURE};
-    snprintf(description->software, sizeof description->software, "CUDA %d.%d", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+    *description =
+        (struct device_description){"tigertail's CPU executor", "", EXECUTOR_ARCHITECTURE};
+    snprintf(description->software, sizeof description->software, "CUDA %d.%d",
+             CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
 }
 
 static uint64_t context(void) {
@@ -25,8 +27,10 @@ static bool settle(double timeout, struct failure *failure) {
     return !device.sticky || FAIL(failure, "an earlier launch has failed");
 }
 
-static void find_variable(const struct launch *launch, const char *name, uint64_t *address, uint64_t *size) {
-    struct memory_range range = executor_variable(&((const struct cpu_kernel *)launch->native)->module->loaded, name);
+static void find_variable(const struct launch *launch, const char *name, uint64_t *address,
+                          uint64_t *size) {
+    struct memory_range range =
+        executor_variable(&((const struct cpu_kernel *)launch->native)->module->loaded, name);
     *address = range.start;
     *size = range.size;
 }
@@ -42,11 +46,13 @@ static void unload(struct backend_module *module) {
     free(module);
 }
 
-static bool load(const struct launch *launch, const char *ptx, struct backend_module **loaded, struct failure *failure) {
+static bool load(const struct launch *launch, const char *ptx, struct backend_module **loaded,
+                 struct failure *failure) {
     struct backend_module *module = calloc(1, sizeof *module);
     if (!module)
         return FAIL(failure, "out of memory");
-    if (executor_load(&module->loaded, &device.memory, ptx, MEMORY_TRACER, false, failure) && executor_decode(&module->loaded, launch->kernel, &module->program, failure)) {
+    if (executor_load(&module->loaded, &device.memory, ptx, MEMORY_TRACER, false, failure) &&
+        executor_decode(&module->loaded, launch->kernel, &module->program, failure)) {
         *loaded = module;
         return true;
     }
@@ -62,8 +68,10 @@ static uint64_t shared_limit(struct backend_module *module, const struct launch 
     return executor_shared_limit(module->program, launch->shape.shared_bytes);
 }
 
-static bool start(struct backend_module *module, const struct launch *launch, struct failure *failure) {
-    module->grid = executor_start(module->program, &launch->shape, launch->arguments, session_options()->schedule);
+static bool start(struct backend_module *module, const struct launch *launch,
+                  struct failure *failure) {
+    module->grid = executor_start(module->program, &launch->shape, launch->arguments,
+                                  session_options()->schedule);
     return module->grid || FAIL(failure, "can't start a thread to run the kernel");
 }
 
@@ -97,7 +105,9 @@ static void release_mapped(void *memory) {
 }
 
 static bool copy(uint64_t to, uint64_t from, size_t size, struct failure *failure) {
-    if (size && memory_is_device(&device.memory, from) && !(memory_is_mapped(&device.memory, from, 1) && memory_is_mapped(&device.memory, from + size - 1, 1)))
+    if (size && memory_is_device(&device.memory, from) &&
+        !(memory_is_mapped(&device.memory, from, 1) &&
+          memory_is_mapped(&device.memory, from + size - 1, 1)))
         return FAIL(failure, "that address is in no allocation");
     if (size)
         memcpy((void *)to, (const void *)from, size);
@@ -110,7 +120,22 @@ static bool clear(uint64_t address, size_t size, struct failure *failure) {
     return true;
 }
 
-const struct backend cpu_backend = {
-    .name = "cpu", .default_timeout = 600, .describe = describe, .context = context, .settle = settle, .find_variable = find_variable, .find_allocation = find_allocation,
-    .load = load, .unload = unload, .variable = variable, .shared_limit = shared_limit, .start = start, .poll = poll,
-    .allocate = allocate, .release = release, .allocate_mapped = allocate_mapped, .release_mapped = release_mapped, .copy = copy, .clear = clear};
+const struct backend cpu_backend = {.name = "cpu",
+                                    .default_timeout = 600,
+                                    .describe = describe,
+                                    .context = context,
+                                    .settle = settle,
+                                    .find_variable = find_variable,
+                                    .find_allocation = find_allocation,
+                                    .load = load,
+                                    .unload = unload,
+                                    .variable = variable,
+                                    .shared_limit = shared_limit,
+                                    .start = start,
+                                    .poll = poll,
+                                    .allocate = allocate,
+                                    .release = release,
+                                    .allocate_mapped = allocate_mapped,
+                                    .release_mapped = release_mapped,
+                                    .copy = copy,
+                                    .clear = clear};

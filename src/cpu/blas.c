@@ -9,7 +9,11 @@
 #include <string.h>
 
 enum status { SUCCESS = 0, ALLOCATION_FAILED = 3, INVALID_VALUE = 7, EXECUTION_FAILED = 13 };
-enum { COMPUTE_16F = 64, COMPUTE_64F = 70, COMPUTE_32I = 72 }; /* each has a pedantic twin after it */
+enum {
+    COMPUTE_16F = 64,
+    COMPUTE_64F = 70,
+    COMPUTE_32I = 72
+}; /* each has a pedantic twin after it */
 
 struct handle {
     cudaStream_t stream;
@@ -46,24 +50,34 @@ static char *matrix_at(const struct matrices *matrices, int n, int rows, int col
     char *const *list = matrices->start;
     if (matrices->is_list && !is_allocated(&list[n], sizeof *list))
         return NULL;
-    char *start = matrices->is_list ? list[n] : (char *)matrices->start + n * matrices->stride * type_size(matrices->type);
-    int inner = matrices->is_transposed ? columns : rows, outer = matrices->is_transposed ? rows : columns;
-    uint64_t count = inner && outer ? (uint64_t)(outer - 1) * (uint64_t)matrices->leading + (uint64_t)inner : 0;
-    return matrices->leading >= inner && is_allocated(start, count * type_size(matrices->type)) ? start : NULL;
+    char *start = matrices->is_list
+                      ? list[n]
+                      : (char *)matrices->start + n * matrices->stride * type_size(matrices->type);
+    int inner = matrices->is_transposed ? columns : rows,
+        outer = matrices->is_transposed ? rows : columns;
+    uint64_t count =
+        inner && outer ? (uint64_t)(outer - 1) * (uint64_t)matrices->leading + (uint64_t)inner : 0;
+    return matrices->leading >= inner && is_allocated(start, count * type_size(matrices->type))
+               ? start
+               : NULL;
 }
 
 static size_t index_in(const struct matrices *matrices, size_t row, size_t column) {
-    return matrices->is_transposed ? row * (size_t)matrices->leading + column : column * (size_t)matrices->leading + row;
+    return matrices->is_transposed ? row * (size_t)matrices->leading + column
+                                   : column * (size_t)matrices->leading + row;
 }
 
 static enum status multiply(const struct product *product, int n) {
-    size_t rows = (size_t)product->rows, depth = (size_t)product->depth, size = type_size(product->c.type);
-    const char *a = matrix_at(&product->a, n, product->rows, product->depth), *b = matrix_at(&product->b, n, product->depth, product->columns);
+    size_t rows = (size_t)product->rows, depth = (size_t)product->depth,
+           size = type_size(product->c.type);
+    const char *a = matrix_at(&product->a, n, product->rows, product->depth),
+               *b = matrix_at(&product->b, n, product->depth, product->columns);
     char *c = matrix_at(&product->c, n, product->rows, product->columns);
     if (!a || !b || !c)
         return INVALID_VALUE;
     double *left = malloc((rows * (depth + 1) + 1) * sizeof *left), *sums = left + rows * depth;
-    double alpha = read_value(product->alpha, product->scalar_type, 0), beta = read_value(product->beta, product->scalar_type, 0);
+    double alpha = read_value(product->alpha, product->scalar_type, 0),
+           beta = read_value(product->beta, product->scalar_type, 0);
     if (!left)
         return ALLOCATION_FAILED;
     for (size_t k = 0; k < depth; k++)
@@ -78,8 +92,11 @@ static enum status multiply(const struct product *product, int n) {
         }
         for (size_t row = 0; row < rows; row++) {
             size_t at = index_in(&product->c, row, column);
-            double value = alpha * sums[row] + (beta == 0 ? 0 : beta * read_value(c, product->c.type, at));
-            uint64_t bits = type_is_float(product->c.type) ? number_round(product->c.type, value, ROUND_NEAREST) : (uint64_t)(int64_t)value;
+            double value =
+                alpha * sums[row] + (beta == 0 ? 0 : beta * read_value(c, product->c.type, at));
+            uint64_t bits = type_is_float(product->c.type)
+                                ? number_round(product->c.type, value, ROUND_NEAREST)
+                                : (uint64_t)(int64_t)value;
             memcpy(c + at * size, &bits, size);
         }
     }
@@ -92,9 +109,13 @@ static enum status run(struct product product) {
         return INVALID_VALUE;
     enum status status = device_enter() ? EXECUTION_FAILED : SUCCESS;
     if (!product.a.type || !product.b.type || !product.c.type)
-        device_refuse("the CPU backend's %s lacks these types; run this program on a GPU", product.name);
+        device_refuse("the CPU backend's %s lacks these types; run this program on a GPU",
+                      product.name);
     const void *output = product.c.start;
-    struct launch launch = {.kernel = product.name, .shape = {{1, 1, 1}, {1, 1, 1}, 0, false}, .arguments = product.c.is_list ? NULL : (const uint8_t *)&output, .argument_size = product.c.is_list ? 0 : sizeof output};
+    struct launch launch = {.kernel = product.name,
+                            .shape = {{1, 1, 1}, {1, 1, 1}, 0, false},
+                            .arguments = product.c.is_list ? NULL : (const uint8_t *)&output,
+                            .argument_size = product.c.is_list ? 0 : sizeof output};
     struct known_kernel *kernel = status ? NULL : session_add_kernel(NULL, product.name);
     bool is_attended = kernel && session_before_launch(&launch, kernel, NULL);
     for (int n = 0; n < product.batch && !status && product.rows && product.columns; n++)
@@ -121,22 +142,43 @@ static enum type type_of(int code) {
 
 static enum type scalar_type_of(int compute) {
     int plain = compute & ~1;
-    return compute < COMPUTE_16F ? type_of(compute) : plain == COMPUTE_16F ? TYPE_F16 : plain == COMPUTE_64F ? TYPE_F64 : plain == COMPUTE_32I ? TYPE_S32 : TYPE_F32;
+    return compute < COMPUTE_16F  ? type_of(compute)
+           : plain == COMPUTE_16F ? TYPE_F16
+           : plain == COMPUTE_64F ? TYPE_F64
+           : plain == COMPUTE_32I ? TYPE_S32
+                                  : TYPE_F32;
 }
 
-#define SHAPE const struct handle *handle, int turn_a, int turn_b, int m, int n, int k, const void *alpha
-#define PRODUCT(name, scalar, a_type, b_type, c_type, a_stride, b_stride, c_stride, batch, is_list) \
-    { \
-        return handle ? run((struct product){name, m, n, k, batch, alpha, beta, scalar, {a, a_type, lda, a_stride, turn_a != 0, is_list}, \
-                                             {b, b_type, ldb, b_stride, turn_b != 0, is_list}, {c, c_type, ldc, c_stride, false, is_list}}) : INVALID_VALUE; \
+#define SHAPE                                                                                      \
+    const struct handle *handle, int turn_a, int turn_b, int m, int n, int k, const void *alpha
+#define PRODUCT(name, scalar, a_type, b_type, c_type, a_stride, b_stride, c_stride, batch,         \
+                is_list)                                                                           \
+    {                                                                                              \
+        return handle ? run((struct product){name,                                                 \
+                                             m,                                                    \
+                                             n,                                                    \
+                                             k,                                                    \
+                                             batch,                                                \
+                                             alpha,                                                \
+                                             beta,                                                 \
+                                             scalar,                                               \
+                                             {a, a_type, lda, a_stride, turn_a != 0, is_list},     \
+                                             {b, b_type, ldb, b_stride, turn_b != 0, is_list},     \
+                                             {c, c_type, ldc, c_stride, false, is_list}})          \
+                      : INVALID_VALUE;                                                             \
     }
-#define FAMILY(stem, suffix, type) \
-    EXPORT enum status stem##suffix(SHAPE, const void *a, int lda, const void *b, int ldb, const void *beta, void *c, int ldc) \
-        PRODUCT(#stem, type, type, type, type, 0, 0, 0, 1, false) \
-    EXPORT enum status stem##Batched(SHAPE, const void *a, int lda, const void *b, int ldb, const void *beta, void *c, int ldc, int batch) \
-        PRODUCT(#stem "Batched", type, type, type, type, 0, 0, 0, batch, true) \
-    EXPORT enum status stem##StridedBatched(SHAPE, const void *a, int lda, long long a_stride, const void *b, int ldb, long long b_stride, const void *beta, void *c, int ldc, long long c_stride, int batch) \
-        PRODUCT(#stem "StridedBatched", type, type, type, type, a_stride, b_stride, c_stride, batch, false)
+#define FAMILY(stem, suffix, type)                                                                 \
+    EXPORT enum status stem##suffix(                                                               \
+        SHAPE, const void *a, int lda, const void *b, int ldb, const void *beta, void *c,          \
+        int ldc) PRODUCT(#stem, type, type, type, type, 0, 0, 0, 1, false)                         \
+        EXPORT enum status stem##Batched(SHAPE, const void *a, int lda, const void *b, int ldb,    \
+                                         const void *beta, void *c, int ldc, int batch)            \
+            PRODUCT(#stem "Batched", type, type, type, type, 0, 0, 0, batch, true)                 \
+                EXPORT enum status stem##StridedBatched(                                           \
+                    SHAPE, const void *a, int lda, long long a_stride, const void *b, int ldb,     \
+                    long long b_stride, const void *beta, void *c, int ldc, long long c_stride,    \
+                    int batch) PRODUCT(#stem "StridedBatched", type, type, type, type, a_stride,   \
+                                       b_stride, c_stride, batch, false)
 
 // clang-format off
 FAMILY(cublasSgemm, _v2, TYPE_F32)
@@ -158,9 +200,9 @@ EXPORT enum status cublasGemmStridedBatchedEx(SHAPE, const void *a, int a_type, 
         const void *beta, void *c, int c_type, int ldc, long long c_stride, int batch, int compute)
     PRODUCT("cublasGemmStridedBatchedEx", scalar_type_of(compute), type_of(a_type),
             type_of(b_type), type_of(c_type), a_stride, b_stride, c_stride, batch, false)
-// clang-format on
+    // clang-format on
 
-EXPORT enum status cublasCreate_v2(struct handle **handle) {
+    EXPORT enum status cublasCreate_v2(struct handle **handle) {
     return (*handle = calloc(1, sizeof **handle)) ? SUCCESS : ALLOCATION_FAILED;
 }
 

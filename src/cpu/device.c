@@ -60,16 +60,26 @@ cudaError_t cudaGetLastError(void) {
     return error;
 }
 
-#define ERRORS(X) \
-    X(cudaSuccess, "no error") X(cudaErrorInvalidValue, "invalid argument") X(cudaErrorMemoryAllocation, "out of memory") \
-    X(cudaErrorInvalidConfiguration, "invalid configuration argument") X(cudaErrorInvalidPitchValue, "invalid pitch argument") \
-    X(cudaErrorInvalidSymbol, "invalid device symbol") X(cudaErrorInvalidDeviceFunction, "invalid device function") \
-    X(cudaErrorInvalidDevice, "invalid device ordinal") X(cudaErrorInvalidResourceHandle, "invalid resource handle") \
-    X(cudaErrorNotReady, "device not ready") X(cudaErrorIllegalAddress, "an illegal memory access was encountered") \
-    X(cudaErrorAssert, "device-side assert triggered") X(cudaErrorMisalignedAddress, "misaligned address") \
-    X(cudaErrorLaunchFailure, "unspecified launch failure") X(cudaErrorHostMemoryNotRegistered, "pointer does not correspond to a registered memory region")
-#define AS_NAME(error, text) case error: return #error;
-#define AS_TEXT(error, text) case error: return text;
+#define ERRORS(X)                                                                                  \
+    X(cudaSuccess, "no error")                                                                     \
+    X(cudaErrorInvalidValue, "invalid argument") X(cudaErrorMemoryAllocation, "out of memory")     \
+        X(cudaErrorInvalidConfiguration, "invalid configuration argument")                         \
+            X(cudaErrorInvalidPitchValue, "invalid pitch argument") X(cudaErrorInvalidSymbol,      \
+                                                                      "invalid device symbol")     \
+                X(cudaErrorInvalidDeviceFunction,                                                  \
+                  "invalid device function") X(cudaErrorInvalidDevice, "invalid device ordinal")   \
+                    X(cudaErrorInvalidResourceHandle,                                              \
+                      "invalid resource handle") X(cudaErrorNotReady, "device not ready")          \
+                        X(cudaErrorIllegalAddress, "an illegal memory access was encountered")     \
+                            X(cudaErrorAssert, "device-side assert triggered")                     \
+                                X(cudaErrorMisalignedAddress, "misaligned address") X(             \
+                                    cudaErrorLaunchFailure, "unspecified launch failure")          \
+                                    X(cudaErrorHostMemoryNotRegistered,                            \
+                                      "pointer does not correspond to a registered memory region")
+#define AS_NAME(error, text)                                                                       \
+    case error: return #error;                                                                     \
+        #define AS_TEXT(error, text)                                                               \
+    case error: return text;
 
 const char *cudaGetErrorName(cudaError_t error) {
     switch (error) {

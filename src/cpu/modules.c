@@ -29,16 +29,21 @@ static bool load_module(void *context, struct failure *failure) {
     if (!image_extract_ptx(&module->pool, image, EXECUTOR_ARCHITECTURE, &text, failure))
         return false;
     if (!text)
-        return FAIL(failure, "the program holds no PTX, which the CPU backend runs; build it with the flags that `tigertail flags` prints, and an -arch that keeps PTX, such as -arch=sm_90");
+        return FAIL(
+            failure,
+            "the program holds no PTX, which the CPU backend runs; build it with the flags that "
+            "`tigertail flags` prints, and an -arch that keeps PTX, such as -arch=sm_90");
     module->image = session_add_image(module->fatbin, true);
-    if (!executor_load(&module->loaded, &device.memory, text, MEMORY_PROGRAM, image_is_optimised(image), failure))
+    if (!executor_load(&module->loaded, &device.memory, text, MEMORY_PROGRAM,
+                       image_is_optimised(image), failure))
         return false;
     return module->is_loaded = true;
 }
 
 static bool prepare_kernel(void *context, struct failure *failure) {
     struct cpu_kernel *kernel = context;
-    if (!load_module(kernel->module, failure) || !executor_decode(&kernel->module->loaded, kernel->symbol, &kernel->program, failure))
+    if (!load_module(kernel->module, failure) ||
+        !executor_decode(&kernel->module->loaded, kernel->symbol, &kernel->program, failure))
         return false;
     kernel->known = session_add_kernel(kernel->module->image, kernel->symbol);
     return kernel->known || FAIL(failure, "out of memory");
@@ -71,7 +76,8 @@ static bool add_module(void *context, struct failure *failure) {
 static bool add_kernel(void *context, struct failure *failure) {
     const struct cpu_kernel *kernel = context;
     (void)failure;
-    *map_slot(&device.pool, &kernel_indices, (uintptr_t)kernel->host_function, 0) = (uint32_t)kernels.count;
+    *map_slot(&device.pool, &kernel_indices, (uintptr_t)kernel->host_function, 0) =
+        (uint32_t)kernels.count;
     PUSH(&device.pool, kernels, pool_copy(&device.pool, kernel, sizeof *kernel));
     return true;
 }
@@ -106,20 +112,24 @@ EXPORT char __cudaInitModule(struct cpu_module *module) {
 }
 
 /* These three are passed more arguments, which are of no use here. */
-EXPORT void __cudaRegisterFunction(struct cpu_module *module, const void *host_function, const char *symbol) {
+EXPORT void __cudaRegisterFunction(struct cpu_module *module, const void *host_function,
+                                   const char *symbol) {
     device_enter();
-    guard(add_kernel, &(struct cpu_kernel){.module = module, .host_function = host_function, .symbol = symbol});
+    guard(add_kernel,
+          &(struct cpu_kernel){.module = module, .host_function = host_function, .symbol = symbol});
     device_leave(cudaSuccess);
 }
 
-EXPORT void __cudaRegisterVar(struct cpu_module *module, const void *host, const char *address, const char *name) {
+EXPORT void __cudaRegisterVar(struct cpu_module *module, const void *host, const char *address,
+                              const char *name) {
     (void)address;
     device_enter();
     guard(add_variable, &(struct host_variable){module, host, name});
     device_leave(cudaSuccess);
 }
 
-EXPORT void __cudaRegisterManagedVar(struct cpu_module *module, void **pointer, const char *address, const char *name) {
+EXPORT void __cudaRegisterManagedVar(struct cpu_module *module, void **pointer, const char *address,
+                                     const char *name) {
     __cudaRegisterVar(module, pointer, address, name);
     device_enter();
     *pointer = (void *)modules_find_variable(pointer).start;

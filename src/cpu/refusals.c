@@ -14,12 +14,19 @@ _Noreturn static void refuse(const char *before, const char *name, const char *a
     session_end_program(STATUS_NO_TRACE);
 }
 
-#define CALL(name) \
-    EXPORT __attribute__((weak)) void name(void) { refuse("the CPU backend lacks ", #name, "; run this program on a GPU, or leave that call out"); }
+#define CALL(name)                                                                                 \
+    EXPORT __attribute__((weak)) void name(void) {                                                 \
+        refuse("the CPU backend lacks ", #name,                                                    \
+               "; run this program on a GPU, or leave that call out");                             \
+    }
 #include "runtime_calls.def"
 
-#define DRIVER(name) \
-    EXPORT void name(void) { refuse("the program calls the CUDA driver, which the CPU backend lacks", "", ". If cudart is linked statically, as nvcc does by default, rebuild with -cudart shared; otherwise run it on a GPU"); }
+#define DRIVER(name)                                                                               \
+    EXPORT void name(void) {                                                                       \
+        refuse("the program calls the CUDA driver, which the CPU backend lacks", "",               \
+               ". If cudart is linked statically, as nvcc does by default, rebuild with -cudart "  \
+               "shared; otherwise run it on a GPU");                                               \
+    }
 
 // clang-format off
 DRIVER(cuInit)

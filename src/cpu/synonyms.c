@@ -6,11 +6,14 @@
 typedef uintptr_t word;
 
 /* Whatever registers and stack slots hold the arguments are passed on as they are. */
-#define SYNONYM(name, meaning) \
-    int meaning(word, word, word, word, word, word, word); \
-    EXPORT int name(word a, word b, word c, word d, word e, word f, word g) { return meaning(a, b, c, d, e, f, g); }
+#define SYNONYM(name, meaning)                                                                     \
+    int meaning(word, word, word, word, word, word, word);                                         \
+    EXPORT int name(word a, word b, word c, word d, word e, word f, word g) {                      \
+        return meaning(a, b, c, d, e, f, g);                                                       \
+    }
 /* With --default-stream per-thread, calls have a suffix. */
-#define BLOCKING(name) SYNONYM(name##_ptds, name) SYNONYM(name##Async, name) SYNONYM(name##Async_ptsz, name)
+#define BLOCKING(name)                                                                             \
+    SYNONYM(name##_ptds, name) SYNONYM(name##Async, name) SYNONYM(name##Async_ptsz, name)
 #define WAITS(name) SYNONYM(name, cudaDeviceSynchronize) SYNONYM(name##_ptsz, cudaDeviceSynchronize)
 
 // clang-format off

@@ -31,7 +31,8 @@ static struct map count_lines(struct trace *trace) {
         uint32_t first, last;
         find_extent(&listing, &first, &last);
         for (uint32_t line = first; line <= last; line++)
-            ++*map_slot(trace->pool, &counts, line_key(listing.lines[line]), 0); /* so NONE stands for 0 */
+            ++*map_slot(trace->pool, &counts, line_key(listing.lines[line]),
+                        0); /* so NONE stands for 0 */
     }
     return counts;
 }
@@ -41,7 +42,8 @@ static index_list changed_lines(const struct listing *listing, struct map *good_
     uint32_t first, last;
     find_extent(listing, &first, &last);
     for (uint32_t line = first; line <= last; line++) {
-        uint32_t *left = map_slot(listing->trace->pool, good_counts, line_key(listing->lines[line]), 0);
+        uint32_t *left =
+            map_slot(listing->trace->pool, good_counts, line_key(listing->lines[line]), 0);
         if (*left != NONE)
             --*left;
         else if (line_key(listing->lines[line]))
@@ -51,7 +53,8 @@ static index_list changed_lines(const struct listing *listing, struct map *good_
 }
 
 static bool is_test(const char *text) {
-    return source_mentions(text, "if") || source_mentions(text, "for") || source_mentions(text, "while");
+    return source_mentions(text, "if") || source_mentions(text, "for") ||
+           source_mentions(text, "while");
 }
 
 /* Marks the lines that set what the marked lines use, and so on. */
@@ -61,7 +64,8 @@ static void mark_feeders(const struct listing *listing, bool *is_marked) {
     struct map seen = {0};
     for (int depth = 0; depth < DEEPEST_USE; depth++) {
         for (uint32_t user = last; user >= first && user; user--) {
-            name_list names = source_names(listing->trace->pool, is_marked[user] ? listing->lines[user] : "");
+            name_list names =
+                source_names(listing->trace->pool, is_marked[user] ? listing->lines[user] : "");
             EACH(name, names) {
                 uint32_t *known = map_name_slot(listing->trace->pool, &seen, *name, strlen(*name));
                 for (uint32_t line = first; *known == NONE && line <= last; line++)
@@ -91,7 +95,11 @@ static void reorder(const struct listing *listing, index_list changed, struct fi
         EACH(line, changed) {
             if (*line == site->line) {
                 put_first(trace, finding, finding->places[i]);
-                finding->message = i ? pool_format(trace->pool, "this line differs from the good version's, and so %s", finding->message) : finding->message;
+                finding->message =
+                    i ? pool_format(trace->pool,
+                                    "this line differs from the good version's, and so %s",
+                                    finding->message)
+                      : finding->message;
                 return;
             }
         }
@@ -99,8 +107,11 @@ static void reorder(const struct listing *listing, index_list changed, struct fi
     mark_feeders(listing, is_marked);
     EACH(line, changed) {
         if (is_here && (is_marked[*line] || is_test(listing->lines[*line]) || changed.count == 1)) {
-            finding->message = pool_format(trace->pool, "this line differs from the good version's, and at %s, %s", trace_site_text(trace, finding->places[0].site), finding->message);
-            put_first(trace, finding, (struct place){trace_site_at(trace, listing->file, *line), "changed line"});
+            finding->message =
+                pool_format(trace->pool, "this line differs from the good version's, and at %s, %s",
+                            trace_site_text(trace, finding->places[0].site), finding->message);
+            put_first(trace, finding,
+                      (struct place){trace_site_at(trace, listing->file, *line), "changed line"});
             return;
         }
     }
@@ -114,6 +125,7 @@ void blame_changed_lines(struct trace *good, struct trace *bad) {
         uint32_t first, last;
         find_extent(&listing, &first, &last);
         if (changed.count && changed.count <= FEW_LINES && 3 * changed.count <= last - first + 1)
-            EACH(finding, bad->findings) reorder(&listing, changed, finding);
+            EACH(finding, bad->findings)
+                reorder(&listing, changed, finding);
     }
 }

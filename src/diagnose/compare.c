@@ -5,7 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-const char *const verdict_names[] = {"identical", "reordered", "different-inputs", "incomplete", "different-terms"};
+const char *const verdict_names[] = {"identical", "reordered", "different-inputs", "incomplete",
+                                     "different-terms"};
 
 #define SCALE_TOLERANCE 1e-5
 
@@ -17,18 +18,22 @@ struct tally {
     bool is_judged;
 };
 
-static struct tally *tally_of(struct pool *pool, struct map *indices, struct tally *tallies, const struct product *product) {
+static struct tally *tally_of(struct pool *pool, struct map *indices, struct tally *tallies,
+                              const struct product *product) {
     uint32_t *index = map_slot(pool, indices, product_key(product), 0);
     if (*index == NONE)
         *index = (uint32_t)indices->count - 1;
     return &tallies[*index];
 }
 
-static bool has_other_values(const struct comparison *comparison, const struct product *wanted, const struct product *got) {
+static bool has_other_values(const struct comparison *comparison, const struct product *wanted,
+                             const struct product *got) {
     bool differs = false;
     for (uint32_t i = 0; comparison->good && i < got->count; i++) {
-        const struct event *a = trace_event(comparison->good, trace_event(comparison->good, wanted->factors[i].event)->origin);
-        const struct event *b = trace_event(comparison->bad, trace_event(comparison->bad, got->factors[i].event)->origin);
+        const struct event *a = trace_event(
+            comparison->good, trace_event(comparison->good, wanted->factors[i].event)->origin);
+        const struct event *b = trace_event(
+            comparison->bad, trace_event(comparison->bad, got->factors[i].event)->origin);
         differs |= a->bits != b->bits && event_value(a) != event_value(b);
     }
     return differs;
@@ -36,7 +41,8 @@ static bool has_other_values(const struct comparison *comparison, const struct p
 
 static void find_differences(struct comparison *comparison) {
     struct pool *pool = comparison->bad->pool;
-    struct tally *tallies = NEW(pool, struct tally, comparison->wanted.count + comparison->got.count);
+    struct tally *tallies =
+        NEW(pool, struct tally, comparison->wanted.count + comparison->got.count);
     struct map indices = {0};
     EACH(product, comparison->wanted) {
         product_normalise(product);
@@ -53,14 +59,16 @@ static void find_differences(struct comparison *comparison) {
     }
     EACH(product, comparison->got) {
         struct tally *tally = tally_of(pool, &indices, tallies, product);
-        bool agrees = fabs(tally->got_scale - tally->wanted_scale) <= SCALE_TOLERANCE * fabs(tally->wanted_scale);
+        bool agrees = fabs(tally->got_scale - tally->wanted_scale) <=
+                      SCALE_TOLERANCE * fabs(tally->wanted_scale);
         if (!tally->wanted && !agrees) {
             PUSH(pool, comparison->extra, *product);
         } else if (!agrees && tally->got > tally->wanted) {
             if (tally->is_judged)
                 PUSH(pool, comparison->doubled, *product);
         } else if (!agrees && tally->got == tally->wanted) {
-            comparison->wanted_scale = comparison->rescaled.count ? comparison->wanted_scale : tally->model->scale;
+            comparison->wanted_scale =
+                comparison->rescaled.count ? comparison->wanted_scale : tally->model->scale;
             PUSH(pool, comparison->rescaled, *product);
         } else if (tally->wanted && has_other_values(comparison, tally->model, product)) {
             PUSH(pool, comparison->changed, *product);
@@ -69,7 +77,8 @@ static void find_differences(struct comparison *comparison) {
     }
     EACH(product, comparison->wanted) {
         struct tally *tally = tally_of(pool, &indices, tallies, product);
-        if (tally->got < tally->wanted && fabs(tally->got_scale - tally->wanted_scale) > SCALE_TOLERANCE * fabs(tally->wanted_scale)) {
+        if (tally->got < tally->wanted && fabs(tally->got_scale - tally->wanted_scale) >
+                                              SCALE_TOLERANCE * fabs(tally->wanted_scale)) {
             PUSH(pool, comparison->missing, *product);
             tally->got++;
         }
@@ -87,7 +96,8 @@ static bool has_same_order(const struct comparison *comparison) {
 static const char *changed_argument(const struct comparison *comparison) {
     EACH(a, comparison->good->arguments)
         EACH(b, comparison->bad->arguments)
-            if (type_is_float(a->type) && a->type == b->type && !strcmp(a->name, b->name) && a->bits != b->bits)
+            if (type_is_float(a->type) && a->type == b->type && !strcmp(a->name, b->name) &&
+                a->bits != b->bits)
                 return a->name;
     return NULL;
 }
@@ -99,8 +109,12 @@ static void conclude(struct comparison *comparison, enum verdict verdict, const 
 
 static void judge(struct comparison *comparison) {
     struct pool *pool = comparison->bad->pool;
-    const struct element *bad = &comparison->bad->elements.items[comparison->element], *good = comparison->good ? &comparison->good->elements.items[comparison->good_element] : NULL;
-    const char *things = comparison->is_by_inputs ? "input" : "term", *argument = good ? changed_argument(comparison) : NULL;
+    const struct element *bad = &comparison->bad->elements.items[comparison->element],
+                         *good = comparison->good
+                                     ? &comparison->good->elements.items[comparison->good_element]
+                                     : NULL;
+    const char *things = comparison->is_by_inputs ? "input" : "term",
+               *argument = good ? changed_argument(comparison) : NULL;
     const char *gap = bad->gap ? bad->gap : good ? good->gap : NULL;
     find_differences(comparison);
     /* A cut slice can still show a term that shouldn't be there, but not that one is missing. */
@@ -111,21 +125,46 @@ static void judge(struct comparison *comparison) {
     if (good && good->gap)
         comparison->extra.count = 0;
     bool is_rescaled = comparison->rescaled.count && !argument;
-    if (comparison->missing.count || comparison->extra.count || comparison->doubled.count || is_rescaled) {
-        conclude(comparison, VERDICT_DIFFERENT_TERMS, bad->root == NONE ? "nothing writes the element" : pool_format(pool, "it has %zu %s%s where it should have %zu%s", comparison->got.count, things, text_plural(comparison->got.count), comparison->wanted.count, comparison->got.count == comparison->wanted.count ? ", but not the same ones" : ""));
+    if (comparison->missing.count || comparison->extra.count || comparison->doubled.count ||
+        is_rescaled) {
+        conclude(comparison, VERDICT_DIFFERENT_TERMS,
+                 bad->root == NONE
+                     ? "nothing writes the element"
+                     : pool_format(pool, "it has %zu %s%s where it should have %zu%s",
+                                   comparison->got.count, things,
+                                   text_plural(comparison->got.count), comparison->wanted.count,
+                                   comparison->got.count == comparison->wanted.count
+                                       ? ", but not the same ones"
+                                       : ""));
         if (bad->root != NONE)
             blame_terms(comparison);
     } else if (gap) {
-        conclude(comparison, VERDICT_INCOMPLETE, pool_format(pool, "%s slice is cut, so its %ss can't be compared: %s", good && !bad->gap ? "the good trace's" : "the", things, gap));
-    } else if (comparison->changed.count || comparison->rescaled.count || (argument && good->bits != bad->bits)) {
-        conclude(comparison, VERDICT_DIFFERENT_INPUTS, pool_format(pool, "the kernels use the same %zu %ss, but the data differ: %s", comparison->got.count, things,
-                 comparison->changed.count ? pool_format(pool, "%zu of them have other values", comparison->changed.count) : pool_format(pool, "%s has another value", argument)));
+        conclude(comparison, VERDICT_INCOMPLETE,
+                 pool_format(pool, "%s slice is cut, so its %ss can't be compared: %s",
+                             good && !bad->gap ? "the good trace's" : "the", things, gap));
+    } else if (comparison->changed.count || comparison->rescaled.count ||
+               (argument && good->bits != bad->bits)) {
+        conclude(comparison, VERDICT_DIFFERENT_INPUTS,
+                 pool_format(pool, "the kernels use the same %zu %ss, but the data differ: %s",
+                             comparison->got.count, things,
+                             comparison->changed.count
+                                 ? pool_format(pool, "%zu of them have other values",
+                                               comparison->changed.count)
+                                 : pool_format(pool, "%s has another value", argument)));
     } else if (good && blame_first_parting(comparison)) {
-        conclude(comparison, VERDICT_DIFFERENT_TERMS, pool_format(pool, "the same %zu %ss go through other operations", comparison->got.count, things));
+        conclude(comparison, VERDICT_DIFFERENT_TERMS,
+                 pool_format(pool, "the same %zu %ss go through other operations",
+                             comparison->got.count, things));
     } else if (has_same_order(comparison) && (!good || good->bits == bad->bits)) {
-        conclude(comparison, VERDICT_IDENTICAL, pool_format(pool, "the same %zu %s%s, in the same order", comparison->got.count, things, text_plural(comparison->got.count)));
+        conclude(comparison, VERDICT_IDENTICAL,
+                 pool_format(pool, "the same %zu %s%s, in the same order", comparison->got.count,
+                             things, text_plural(comparison->got.count)));
     } else {
-        conclude(comparison, VERDICT_REORDERED, pool_format(pool, "the same %zu %s%s, %s", comparison->got.count, things, text_plural(comparison->got.count), has_same_order(comparison) ? "grouped or rounded differently" : "in another order"));
+        conclude(comparison, VERDICT_REORDERED,
+                 pool_format(pool, "the same %zu %s%s, %s", comparison->got.count, things,
+                             text_plural(comparison->got.count),
+                             has_same_order(comparison) ? "grouped or rounded differently"
+                                                        : "in another order"));
     }
 }
 
@@ -139,28 +178,35 @@ static bool *find_inputs(const struct trace *trace, const struct element *elemen
 
 static uint32_t argument_of(const struct trace *trace, const struct tensor *tensor) {
     EACH(argument, trace->arguments)
-        if (argument->launch == tensor->launch && argument->is_pointer && argument->bits == tensor->base)
+        if (argument->launch == tensor->launch && argument->is_pointer &&
+            argument->bits == tensor->base)
             return argument->number;
     return NONE;
 }
 
 /* How surely two tensors are the same one under two names; 0 for not at all. */
-static int likeness(const struct comparison *comparison, const struct tensor *good, const struct tensor *bad, bool is_used) {
-    bool same_shape = good->rank == bad->rank && !memcmp(good->extents, bad->extents, sizeof good->extents);
-    bool same_argument = argument_of(comparison->good, good) == argument_of(comparison->bad, bad) && argument_of(comparison->good, good) != NONE;
+static int likeness(const struct comparison *comparison, const struct tensor *good,
+                    const struct tensor *bad, bool is_used) {
+    bool same_shape =
+        good->rank == bad->rank && !memcmp(good->extents, bad->extents, sizeof good->extents);
+    bool same_argument = argument_of(comparison->good, good) == argument_of(comparison->bad, bad) &&
+                         argument_of(comparison->good, good) != NONE;
     if (bad->space == SPACE_SHARED || bad->space == SPACE_LOCAL)
         return 0;
     if (!strcmp(good->name, bad->name))
         return 64 + 2 * is_used + (bad->rank != 0);
-    if ((good->rank && bad->rank && !same_shape) || (good->role == TENSOR_OUTPUT) + (bad->role == TENSOR_OUTPUT) == 1 + 2 * same_argument)
+    if ((good->rank && bad->rank && !same_shape) ||
+        (good->role == TENSOR_OUTPUT) + (bad->role == TENSOR_OUTPUT) == 1 + 2 * same_argument)
         return 0;
-    return 1 + 16 * is_used + 8 * (same_shape && good->rank) + 4 * same_argument + 2 * (good->allocation == bad->allocation);
+    return 1 + 16 * is_used + 8 * (same_shape && good->rank) + 4 * same_argument +
+           2 * (good->allocation == bad->allocation);
 }
 
 /* For each of the good trace's inputs, the same one in the bad trace, or null. Names go first. */
 static const struct tensor **match_tensors(const struct comparison *comparison) {
     const struct trace *good = comparison->good, *bad = comparison->bad;
-    const bool *good_uses = find_inputs(good, &good->elements.items[comparison->good_element]), *bad_uses = find_inputs(bad, &bad->elements.items[comparison->element]);
+    const bool *good_uses = find_inputs(good, &good->elements.items[comparison->good_element]),
+               *bad_uses = find_inputs(bad, &bad->elements.items[comparison->element]);
     const struct tensor **matches = NEW(bad->pool, const struct tensor *, good->tensors.count);
     bool *is_taken = NEW(bad->pool, bool, bad->tensors.count);
     for (;;) {
@@ -168,7 +214,9 @@ static const struct tensor **match_tensors(const struct comparison *comparison) 
         int best = 0;
         for (size_t i = 0; i < good->tensors.count; i++) {
             for (size_t j = 0; good_uses[i] && !matches[i] && j < bad->tensors.count; j++) {
-                int merit = is_taken[j] ? 0 : likeness(comparison, &good->tensors.items[i], &bad->tensors.items[j], bad_uses[j]);
+                int merit = is_taken[j] ? 0
+                                        : likeness(comparison, &good->tensors.items[i],
+                                                   &bad->tensors.items[j], bad_uses[j]);
                 if (merit > best) {
                     best = merit;
                     best_good = i;
@@ -188,10 +236,12 @@ static void translate(struct comparison *comparison) {
     const struct trace *good = comparison->good;
     const struct tensor **matches = match_tensors(comparison);
     EACH(product, comparison->wanted) {
-        for (struct factor *factor = product->factors; factor < product->factors + product->count; factor++) {
+        for (struct factor *factor = product->factors; factor < product->factors + product->count;
+             factor++) {
             const struct event *input = trace_event(good, trace_event(good, factor->event)->origin);
             const struct tensor *match = matches[input->tensor];
-            if (match && (match->rank != factor->tensor->rank || match->parts != factor->tensor->parts))
+            if (match &&
+                (match->rank != factor->tensor->rank || match->parts != factor->tensor->parts))
                 factor->position = tensor_position(match, input->offset, type_size(input->type));
             factor->tensor = match ? match : factor->tensor;
         }
@@ -213,23 +263,31 @@ static products plain_products(const struct trace *trace, const struct sum *sum)
     return list;
 }
 
-struct comparison compare_traces(struct trace *good, uint32_t good_element, struct trace *bad, uint32_t element) {
-    struct comparison comparison = {.bad = bad, .element = element, .good = good, .good_element = good_element};
-    const struct element *wanted = &good->elements.items[good_element], *got = &bad->elements.items[element];
+struct comparison compare_traces(struct trace *good, uint32_t good_element, struct trace *bad,
+                                 uint32_t element) {
+    struct comparison comparison = {
+        .bad = bad, .element = element, .good = good, .good_element = good_element};
+    const struct element *wanted = &good->elements.items[good_element],
+                         *got = &bad->elements.items[element];
     struct sum good_sum, bad_sum;
     sum_analyse(good, wanted, &good_sum);
     sum_analyse(bad, got, &bad_sum);
-    comparison.is_by_inputs = (!good_sum.is_plain && wanted->root != NONE) || (!bad_sum.is_plain && got->root != NONE);
-    comparison.wanted = comparison.is_by_inputs ? products_of_inputs(good, wanted, wanted->root) : products_of_sum(good, &good_sum);
-    comparison.got = comparison.is_by_inputs ? products_of_inputs(bad, got, got->root) : products_of_sum(bad, &bad_sum);
+    comparison.is_by_inputs =
+        (!good_sum.is_plain && wanted->root != NONE) || (!bad_sum.is_plain && got->root != NONE);
+    comparison.wanted = comparison.is_by_inputs ? products_of_inputs(good, wanted, wanted->root)
+                                                : products_of_sum(good, &good_sum);
+    comparison.got = comparison.is_by_inputs ? products_of_inputs(bad, got, got->root)
+                                             : products_of_sum(bad, &bad_sum);
     translate(&comparison);
     judge(&comparison);
     return comparison;
 }
 
-static void add_wanted(void *context, const struct expect_product *expected, const struct position *positions) {
+static void add_wanted(void *context, const struct expect_product *expected,
+                       const struct position *positions) {
     struct comparison *comparison = context;
-    struct product product = {.count = expected->factor_count, .scale = expected->scale, .event = NONE};
+    struct product product = {
+        .count = expected->factor_count, .scale = expected->scale, .event = NONE};
     for (uint32_t i = 0; i < product.count; i++)
         product.factors[i] = (struct factor){expected->factors[i].tensor, positions[i], NONE};
     for (uint32_t i = 0; i < product.count; i++)
@@ -237,26 +295,30 @@ static void add_wanted(void *context, const struct expect_product *expected, con
     PUSH(comparison->bad->pool, comparison->wanted, product);
 }
 
-struct comparison compare_with_expectation(struct trace *trace, uint32_t element, const struct expectation *expectation) {
+struct comparison compare_with_expectation(struct trace *trace, uint32_t element,
+                                           const struct expectation *expectation) {
     struct comparison comparison = {.bad = trace, .element = element};
     const struct element *got = &trace->elements.items[element];
     struct position position = element_position(trace, got);
     struct sum sum;
     sum_analyse(trace, got, &sum);
-    if (expect_term_count(expectation) > 16.0 * (double)MAX(got->end_event - got->first_event, 1U << 20)) {
+    if (expect_term_count(expectation) >
+        16.0 * (double)MAX(got->end_event - got->first_event, 1U << 20)) {
         conclude(&comparison, VERDICT_INCOMPLETE, "--expect has too many terms to compare");
         return comparison;
     }
     expect_each_term(expectation, &position, add_wanted, &comparison);
     comparison.got = plain_products(trace, &sum);
     if (got->root != NONE && !sum.is_plain && !got->gap && !trace_finding(trace, "uninitialised"))
-        conclude(&comparison, VERDICT_INCOMPLETE, "the element is not a sum of products of inputs, so its terms can't be compared");
+        conclude(&comparison, VERDICT_INCOMPLETE,
+                 "the element is not a sum of products of inputs, so its terms can't be compared");
     else
         judge(&comparison);
     return comparison;
 }
 
-bool diagnose_expectation(struct trace *trace, struct expectation *expectation, struct failure *failure) {
+bool diagnose_expectation(struct trace *trace, struct expectation *expectation,
+                          struct failure *failure) {
     struct comparison worst = {0};
     size_t kept = 0;
     EACH(finding, trace->findings) /* those of an earlier expectation go */
@@ -276,7 +338,9 @@ bool diagnose_expectation(struct trace *trace, struct expectation *expectation, 
     }
     trace_set_note(trace, "expect", expectation->text);
     if (worst.summary)
-        trace_set_note(trace, "verdict", pool_format(trace->pool, "%s: %s", verdict_names[worst.verdict], worst.summary));
+        trace_set_note(
+            trace, "verdict",
+            pool_format(trace->pool, "%s: %s", verdict_names[worst.verdict], worst.summary));
     trace_rank_findings(trace);
     return true;
 }

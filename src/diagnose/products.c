@@ -8,11 +8,14 @@
 static struct factor factor_of(const struct trace *trace, uint32_t event) {
     uint32_t origin = trace_event(trace, event)->origin;
     const struct event *input = origin == NONE ? NULL : trace_event(trace, origin);
-    return input ? (struct factor){&trace->tensors.items[input->tensor], event_position(trace, input), event} : (struct factor){.event = event};
+    return input ? (struct factor){&trace->tensors.items[input->tensor],
+                                   event_position(trace, input), event}
+                 : (struct factor){.event = event};
 }
 
 struct product product_of_term(const struct trace *trace, const struct term *term) {
-    struct product product = {.count = term->factor_count, .scale = term->scale, .event = term->event};
+    struct product product = {
+        .count = term->factor_count, .scale = term->scale, .event = term->event};
     for (uint32_t i = 0; i < term->factor_count; i++)
         product.factors[i] = factor_of(trace, term->factors[i]);
     return product;
@@ -26,8 +29,10 @@ products products_of_sum(const struct trace *trace, const struct sum *sum) {
     return list;
 }
 
-products products_of_inputs(const struct trace *trace, const struct element *element, uint32_t top) {
-    uint32_t first = element->first_event, *users = pool_indices(trace->pool, element->end_event - first);
+products products_of_inputs(const struct trace *trace, const struct element *element,
+                            uint32_t top) {
+    uint32_t first = element->first_event,
+             *users = pool_indices(trace->pool, element->end_event - first);
     products list = {0};
     struct map seen = {0};
     if (top == NONE)
@@ -67,7 +72,10 @@ void product_normalise(struct product *product) {
 }
 
 uint64_t factor_key(const struct factor *factor) {
-    uint64_t key = factor->tensor ? hash_mix(hash_bytes(factor->tensor->name, strlen(factor->tensor->name)), factor->position.part) : 0;
+    uint64_t key = factor->tensor
+                       ? hash_mix(hash_bytes(factor->tensor->name, strlen(factor->tensor->name)),
+                                  factor->position.part)
+                       : 0;
     for (uint32_t axis = 0; axis < factor->position.rank; axis++)
         key = hash_mix(key, (uint64_t)factor->position.coords[axis]);
     return key;
@@ -91,12 +99,14 @@ static int compare_products(const void *a, const void *b) {
 static bool are_alike(const struct product *a, const struct product *b) {
     bool alike = a->count == b->count && a->scale == b->scale;
     for (uint32_t i = 0; alike && i < a->count; i++)
-        alike = a->factors[i].tensor == b->factors[i].tensor && a->factors[i].position.part == b->factors[i].position.part;
+        alike = a->factors[i].tensor == b->factors[i].tensor &&
+                a->factors[i].position.part == b->factors[i].position.part;
     return alike;
 }
 
 static int64_t step_of(const struct product *from, uint32_t factor, uint32_t axis) {
-    return from[1].factors[factor].position.coords[axis] - from->factors[factor].position.coords[axis];
+    return from[1].factors[factor].position.coords[axis] -
+           from->factors[factor].position.coords[axis];
 }
 
 /* In a run, each factor moves along at most one axis, by the same step each time. */
@@ -112,7 +122,8 @@ static bool continues(const struct product *first, const struct product *last) {
     return does;
 }
 
-static void add_factor_range(struct text *text, const struct product *first, const struct product *last, uint32_t i) {
+static void add_factor_range(struct text *text, const struct product *first,
+                             const struct product *last, uint32_t i) {
     const struct factor *from = &first->factors[i], *to = &last->factors[i];
     if (!from->tensor) {
         text_add(text, "(a computed value)");
@@ -126,10 +137,12 @@ static void add_factor_range(struct text *text, const struct product *first, con
         if (first != last && llabs(step_of(first, i, axis)) > 1)
             text_add(text, " step %lld", llabs(step_of(first, i, axis)));
     }
-    text_add(text, "]%s%s", from->tensor->parts > 1 ? "." : "", tensor_part_name(text->pool, from->tensor, from->position.part));
+    text_add(text, "]%s%s", from->tensor->parts > 1 ? "." : "",
+             tensor_part_name(text->pool, from->tensor, from->position.part));
 }
 
-static const char *run_text(struct pool *pool, const struct product *first, const struct product *last) {
+static const char *run_text(struct pool *pool, const struct product *first,
+                            const struct product *last) {
     struct text text = {.pool = pool};
     if (first->scale != 1 || !first->count)
         text_add(&text, "%.7g", first->scale);
@@ -145,7 +158,8 @@ static const char *run_text(struct pool *pool, const struct product *first, cons
 /* Gives no lines if they would be too many. */
 static line_list find_runs(struct pool *pool, products list, size_t most_lines) {
     line_list lines = {0};
-    for (const struct product *first = list.items, *last; first && first < list.items + list.count; first = last + 1) {
+    for (const struct product *first = list.items, *last; first && first < list.items + list.count;
+         first = last + 1) {
         if (lines.count == most_lines)
             return (line_list){0};
         for (last = first; last < &LAST(list) && continues(first, last);)
@@ -185,8 +199,13 @@ static line_list find_boxes(struct pool *pool, products list, size_t most_lines)
                 box_add(&boxes[j], &list.items[i].factors[j].position);
         }
         for (uint32_t j = 0; j < model->count; j++)
-            text_add(&text, "%s%s", j ? " * " : "", model->factors[j].tensor ? box_text(pool, model->factors[j].tensor, &boxes[j]) : "(a computed value)");
-        PUSH(pool, lines, count == 1 ? run_text(pool, model, model) : pool_format(pool, "%zu within %s", count, model->count ? text.items : "constants"));
+            text_add(&text, "%s%s", j ? " * " : "",
+                     model->factors[j].tensor ? box_text(pool, model->factors[j].tensor, &boxes[j])
+                                              : "(a computed value)");
+        PUSH(pool, lines,
+             count == 1 ? run_text(pool, model, model)
+                        : pool_format(pool, "%s (%zu of those)",
+                                      model->count ? text.items : "constants", count));
     }
     return lines;
 }
@@ -204,6 +223,7 @@ line_list products_as_runs(struct pool *pool, products list, size_t most_lines) 
 const char *products_text(struct pool *pool, products list) {
     struct text text = {.pool = pool};
     line_list lines = products_as_runs(pool, list, 3);
-    EACH(line, lines) text_add(&text, "%s%s", text.count ? ", " : "", *line);
+    EACH(line, lines)
+        text_add(&text, "%s%s", text.count ? ", " : "", *line);
     return text_string(&text);
 }

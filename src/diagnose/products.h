@@ -1,4 +1,5 @@
-/* Terms as plain coordinates, so that two traces, or a trace and an expectation, can be compared. */
+/* Terms as plain coordinates, so that two traces, or a trace and an expectation, can be compared.
+ */
 #ifndef DIAGNOSE_PRODUCTS_H
 #define DIAGNOSE_PRODUCTS_H
 

@@ -48,14 +48,18 @@ static bool is_assignment(const char *at) {
 
 bool source_assigns(const char *text, const char *name) {
     for (const char *at = text; (at = find_name(text, at, name)); at++)
-        if (is_assignment(after_subscripts(at + strlen(name))) || text_starts_with(at + strlen(name), "++"))
+        if (is_assignment(after_subscripts(at + strlen(name))) ||
+            text_starts_with(at + strlen(name), "++"))
             return true;
     return false;
 }
 
 /* The statement of a line, past any `for (...)` or `if (...)` before it. */
 static const char *statement_of(const char *text) {
-    for (text += strspn(text, " \t"); find_name(text, text, "for") == text || find_name(text, text, "if") == text || find_name(text, text, "while") == text; text += strspn(text, " \t")) {
+    for (text += strspn(text, " \t");
+         find_name(text, text, "for") == text || find_name(text, text, "if") == text ||
+         find_name(text, text, "while") == text;
+         text += strspn(text, " \t")) {
         text += strcspn(text, "(");
         for (int depth = 0; *text && (depth += (*text == '(') - (*text == ')'), text++, depth);)
             continue;
@@ -96,11 +100,13 @@ static int evaluate(const struct listing *listing, const char *directive) {
     bool asks_defined = names.count == 3 && !strcmp(names.items[1], "defined");
     if (names.count == 1)
         return !strchr(directive, '0');
-    if ((names.count != 2 && !asks_defined) || strpbrk(directive, "<>=") || text_starts_with(LAST(names), "__"))
+    if ((names.count != 2 && !asks_defined) || strpbrk(directive, "<>=") ||
+        text_starts_with(LAST(names), "__"))
         return -1;
     bool is_defined = source_mentions(trace_note(listing->trace, "defines"), LAST(names));
     for (uint32_t line = 1; line <= listing->line_count; line++)
-        is_defined |= text_starts_with(directive_of(listing->lines[line]), "define") && source_mentions(listing->lines[line], LAST(names));
+        is_defined |= text_starts_with(directive_of(listing->lines[line]), "define") &&
+                      source_mentions(listing->lines[line], LAST(names));
     return is_defined != (strchr(directive, '!') || text_starts_with(directive, "ifndef"));
 }
 
@@ -123,13 +129,16 @@ static void choose_branch(struct listing *listing, const index_list *starts) {
 
 struct listing listing_of(struct trace *trace, uint32_t file) {
     const struct source_file *source = &trace->files.items[file];
-    struct listing listing = {trace, file, (uint32_t)source->lines.count, NEW(trace->pool, const char *, source->lines.count + 1), NEW(trace->pool, bool, source->lines.count + 1)};
+    struct listing listing = {trace, file, (uint32_t)source->lines.count,
+                              NEW(trace->pool, const char *, source->lines.count + 1),
+                              NEW(trace->pool, bool, source->lines.count + 1)};
     index_list open[DEEPEST_CONDITION];
     bool in_comment = false;
     int depth = 0;
     listing.lines[0] = "";
     for (uint32_t line = 1; line <= listing.line_count; line++)
-        listing.lines[line] = without_comments(trace->pool, source->lines.items[line - 1], &in_comment);
+        listing.lines[line] =
+            without_comments(trace->pool, source->lines.items[line - 1], &in_comment);
     EACH(index, trace->kernel_lines) {
         const struct site *site = &trace->sites.items[*index];
         if (site->file == file && site->line <= listing.line_count)
@@ -139,7 +148,8 @@ struct listing listing_of(struct trace *trace, uint32_t file) {
         const char *directive = directive_of(listing.lines[line]);
         if (text_starts_with(directive, "if"))
             open[depth++] = (index_list){0};
-        if (depth && (text_starts_with(directive, "if") || text_starts_with(directive, "el") || text_starts_with(directive, "endif")))
+        if (depth && (text_starts_with(directive, "if") || text_starts_with(directive, "el") ||
+                      text_starts_with(directive, "endif")))
             PUSH(trace->pool, open[depth - 1], line);
         if (depth && text_starts_with(directive, "endif"))
             choose_branch(&listing, &open[--depth]);
@@ -164,9 +174,11 @@ static bool starts_function(const char *text) {
 
 static bool picks_target(const struct listing *listing, uint32_t loop, uint32_t line) {
     struct pool *pool = listing->trace->pool;
-    const char *statement = statement_of(listing->lines[line]), *header = strchr(listing->lines[loop], '(');
+    const char *statement = statement_of(listing->lines[line]),
+               *header = strchr(listing->lines[loop], '(');
     const char *counter = header ? source_target(pool, header + 1) : NULL;
-    return counter && source_mentions(pool_string(pool, statement, strcspn(statement, "=")), counter);
+    return counter &&
+           source_mentions(pool_string(pool, statement, strcspn(statement, "=")), counter);
 }
 
 /* Going up, a line is around the ones below if it opens a brace that stays open, or is a header
@@ -175,7 +187,9 @@ index_list listing_loops(const struct listing *listing, uint32_t line) {
     index_list loops = {0};
     bool is_adjacent = true;
     int depth = 0;
-    for (uint32_t at = line; at && line <= listing->line_count && line - at < FARTHEST && !starts_function(listing->lines[at]); at--) {
+    for (uint32_t at = line; at && line <= listing->line_count && line - at < FARTHEST &&
+                             !starts_function(listing->lines[at]);
+         at--) {
         const char *text = listing->lines[at];
         bool is_around = at == line || (is_adjacent && !*statement_of(text));
         for (size_t i = at == line ? 0 : strlen(text); i--;) {
@@ -191,11 +205,16 @@ index_list listing_loops(const struct listing *listing, uint32_t line) {
 }
 
 uint32_t listing_bare_declaration(const struct listing *listing, uint32_t line, const char *name) {
-    for (uint32_t at = MIN(line, listing->line_count); at && !starts_function(listing->lines[at]); at--) {
+    for (uint32_t at = MIN(line, listing->line_count); at && !starts_function(listing->lines[at]);
+         at--) {
         const char *text = listing->lines[at], *found = find_name(text, text, name);
         const char *after = found ? after_subscripts(found + strlen(name)) : "";
-        bool has_type = found > text && is_name_character(*text) && strcspn(text, "(") > (size_t)(found - text) && !source_mentions(text, "return") &&
-                        source_names(listing->trace->pool, pool_string(listing->trace->pool, text, strcspn(text, "=[,;"))).count > 1;
+        bool has_type = found > text && is_name_character(*text) &&
+                        strcspn(text, "(") > (size_t)(found - text) &&
+                        !source_mentions(text, "return") &&
+                        source_names(listing->trace->pool,
+                                     pool_string(listing->trace->pool, text, strcspn(text, "=[,;")))
+                                .count > 1;
         if (has_type && (*after == ';' || *after == ',') && !source_mentions(text, "__shared__"))
             return at;
     }
@@ -203,10 +222,12 @@ uint32_t listing_bare_declaration(const struct listing *listing, uint32_t line, 
 }
 
 uint32_t listing_initialisation(const struct listing *listing, uint32_t line, const char *name) {
-    for (uint32_t at = MIN(line, listing->line_count + 1); at-- > 1 && !starts_function(listing->lines[at]);) {
+    for (uint32_t at = MIN(line, listing->line_count + 1);
+         at-- > 1 && !starts_function(listing->lines[at]);) {
         const char *text = listing->lines[at], *found = find_name(text, text, name);
         const char *after = found ? after_subscripts(found + strlen(name)) : "";
-        if ((*after == '=' && !text_starts_with(after, "==") && !find_name(text, after, name)) || (found && strstr(text, "fill_fragment")))
+        if ((*after == '=' && !text_starts_with(after, "==") && !find_name(text, after, name)) ||
+            (found && strstr(text, "fill_fragment")))
             return at;
     }
     return 0;

@@ -7,17 +7,22 @@ static inline char *within(char *start, uint64_t limit, uint64_t offset, unsigne
     return offset < limit && size <= limit - offset ? start + offset : NULL;
 }
 
-static inline char *locate(const struct warp *warp, enum ptx_space space, uint32_t lane, uint64_t address, unsigned size) {
+static inline char *locate(const struct warp *warp, enum ptx_space space, uint32_t lane,
+                           uint64_t address, unsigned size) {
     const struct block *block = warp->block;
     const struct program *program = block->program;
     switch (space) {
     case SPACE_GLOBAL:
-    case SPACE_CONST: return memory_is_mapped(program->memory, address, size) ? (char *)address : NULL;
+    case SPACE_CONST:
+        return memory_is_mapped(program->memory, address, size) ? (char *)address : NULL;
     case SPACE_SHARED: return within(block->shared, block->shared_limit, (uint32_t)address, size);
-    case SPACE_LOCAL: return within(warp->local + (size_t)lane * program->local_bytes, program->local_bytes, address, size);
+    case SPACE_LOCAL:
+        return within(warp->local + (size_t)lane * program->local_bytes, program->local_bytes,
+                      address, size);
     case SPACE_PARAM:
         return address < WINDOW_SIZE ? locate(warp, SPACE_LOCAL, lane, address, size)
-                                     : within(block->grid->arguments, program->kernel.argument_size, address - ARGUMENT_WINDOW, size);
+                                     : within(block->grid->arguments, program->kernel.argument_size,
+                                              address - ARGUMENT_WINDOW, size);
     default: return access_generic(warp, lane, address, size);
     }
 }
@@ -27,7 +32,8 @@ char *access_generic(const struct warp *warp, uint32_t lane, uint64_t address, u
         return locate(warp, SPACE_SHARED, lane, address - SHARED_WINDOW, size);
     if (address - LOCAL_WINDOW < WINDOW_SIZE)
         return locate(warp, SPACE_LOCAL, lane, address - LOCAL_WINDOW, size);
-    return locate(warp, address - ARGUMENT_WINDOW < WINDOW_SIZE ? SPACE_PARAM : SPACE_GLOBAL, lane, address, size);
+    return locate(warp, address - ARGUMENT_WINDOW < WINDOW_SIZE ? SPACE_PARAM : SPACE_GLOBAL, lane,
+                  address, size);
 }
 
 bool access_locate(struct warp *warp, const struct op *op, uint32_t lanes, char *at[WARP_SIZE]) {
@@ -40,8 +46,8 @@ bool access_locate(struct warp *warp, const struct op *op, uint32_t lanes, char 
         bool is_aligned = !(address & (alignment - 1));
         at[lane] = is_aligned ? locate(warp, op->space, lane, address, size) : NULL;
         if (!at[lane]) {
-            warp_fail(warp, op, lane, is_aligned ? FAULT_ADDRESS : FAULT_ALIGNMENT, "%s address 0x%" PRIx64,
-                      is_aligned ? "an illegal" : "a misaligned", address);
+            warp_fail(warp, op, lane, is_aligned ? FAULT_ADDRESS : FAULT_ALIGNMENT,
+                      "%s address 0x%" PRIx64, is_aligned ? "an illegal" : "a misaligned", address);
             return false;
         }
     }
@@ -50,11 +56,16 @@ bool access_locate(struct warp *warp, const struct op *op, uint32_t lanes, char 
 
 /* Kernels may race, and the ring is read by another thread, so words move whole and in order. */
 #define LOAD(type, at) __atomic_load_n((const type *)(const void *)(at), __ATOMIC_ACQUIRE)
-#define STORE(type, at, value) __atomic_store_n((type *)(void *)(at), (type)(value), __ATOMIC_RELEASE)
-#define SWAP(type, at, old, value) __sync_bool_compare_and_swap((type *)(void *)(at), (type)(old), (type)(value))
+#define STORE(type, at, value)                                                                     \
+    __atomic_store_n((type *)(void *)(at), (type)(value), __ATOMIC_RELEASE)
+#define SWAP(type, at, old, value)                                                                 \
+    __sync_bool_compare_and_swap((type *)(void *)(at), (type)(old), (type)(value))
 
 static inline uint64_t read_word(const char *at, unsigned size) {
-    return size == 4 ? LOAD(uint32_t, at) : size == 8 ? LOAD(uint64_t, at) : size == 2 ? LOAD(uint16_t, at) : LOAD(uint8_t, at);
+    return size == 4   ? LOAD(uint32_t, at)
+           : size == 8 ? LOAD(uint64_t, at)
+           : size == 2 ? LOAD(uint16_t, at)
+                       : LOAD(uint8_t, at);
 }
 
 void run_load(struct warp *warp, const struct op *op, uint32_t lanes) {
@@ -101,9 +112,12 @@ void run_atomic(struct warp *warp, const struct op *op, uint32_t lanes) {
         bool is_global = memory_is_device(warp->block->program->memory, (uintptr_t)at[lane]);
         do {
             old = read_word(at[lane], size);
-            value = evaluate_atomic(op->instruction, old, row_get(warp, op->parts[0], lane), row_get(warp, op->in[1], lane), is_global);
-        } while (!(size == 4 ? SWAP(uint32_t, at[lane], old, value) : size == 8 ? SWAP(uint64_t, at[lane], old, value)
-                   : size == 2 ? SWAP(uint16_t, at[lane], old, value) : SWAP(uint8_t, at[lane], old, value)));
+            value = evaluate_atomic(op->instruction, old, row_get(warp, op->parts[0], lane),
+                                    row_get(warp, op->in[1], lane), is_global);
+        } while (!(size == 4   ? SWAP(uint32_t, at[lane], old, value)
+                   : size == 8 ? SWAP(uint64_t, at[lane], old, value)
+                   : size == 2 ? SWAP(uint16_t, at[lane], old, value)
+                               : SWAP(uint8_t, at[lane], old, value)));
         row_set(warp, op->result, lane, old);
     }
 }
@@ -112,7 +126,8 @@ void run_load_argument(struct warp *warp, const struct op *op, uint32_t lanes) {
     enum type type = op->instruction->type;
     for (size_t part = 0; part < op->part_count; part++) {
         uint64_t bits = 0;
-        memcpy(&bits, warp->block->grid->arguments + op->offset + part * type_size(type), type_size(type));
+        memcpy(&bits, warp->block->grid->arguments + op->offset + part * type_size(type),
+               type_size(type));
         bits = widened(type, bits);
         EACH_LANE(lane, lanes)
             row_set(warp, op->parts[part], lane, bits);
@@ -121,22 +136,29 @@ void run_load_argument(struct warp *warp, const struct op *op, uint32_t lanes) {
 
 /* A texel outside the texture reads as zero. */
 void run_texture(struct warp *warp, const struct op *op, uint32_t lanes) {
-EACH_LANE(lane, lanes) {
-uint64_t handle = row_get(warp, op->in[0], lane), index = row_get(warp, op->in[1], lane);
-const char *described = handle % 64 ? NULL : locate(warp, SPACE_GLOBAL, lane, handle, sizeof(struct texture));
-struct texture texture = {0};
-if (described)
-memcpy(&texture, described, offsetof(struct texture, is_signed));
-unsigned size = texture.channel_size;
-if (!described || texture.handle != handle || (size != 1 && size != 2 && size != 4)) {
-warp_fail(warp, op, lane, FAULT_ADDRESS, "a texture object that doesn't exist");
-return;
-}
-for (uint32_t part = 0; part < op->part_count; part++) {
-uint64_t offset = (index * texture.channels + part) * size, address = texture.base + offset;
-const char *at = part < texture.channels && offset < texture.size && address % size == 0 ? locate(warp, SPACE_GLOBAL, lane, address, size) : NULL;
-uint64_t bits = at ? read_word(at, size) : 0;
-row_set(warp, op->parts[part], lane, described[offsetof(struct texture, is_signed)] ? (uint64_t)bits_signed(bits, size) : bits);
-}
-}
+    EACH_LANE(lane, lanes) {
+        uint64_t handle = row_get(warp, op->in[0], lane), index = row_get(warp, op->in[1], lane);
+        const char *described =
+            handle % 64 ? NULL : locate(warp, SPACE_GLOBAL, lane, handle, sizeof(struct texture));
+        struct texture texture = {0};
+        if (described)
+            memcpy(&texture, described, offsetof(struct texture, is_signed));
+        unsigned size = texture.channel_size;
+        if (!described || texture.handle != handle || (size != 1 && size != 2 && size != 4)) {
+            warp_fail(warp, op, lane, FAULT_ADDRESS, "a texture object that doesn't exist");
+            return;
+        }
+        for (uint32_t part = 0; part < op->part_count; part++) {
+            uint64_t offset = (index * texture.channels + part) * size,
+                     address = texture.base + offset;
+            const char *at = part < texture.channels && offset < texture.size && address % size == 0
+                                 ? locate(warp, SPACE_GLOBAL, lane, address, size)
+                                 : NULL;
+            uint64_t bits = at ? read_word(at, size) : 0;
+            row_set(warp, op->parts[part], lane,
+                    described[offsetof(struct texture, is_signed)]
+                        ? (uint64_t)bits_signed(bits, size)
+                        : bits);
+        }
+    }
 }

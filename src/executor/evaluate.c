@@ -7,7 +7,8 @@ __extension__ typedef unsigned __int128 unsigned_wide;
 #define HAS(modifier) ptx_has(instruction, MOD_##modifier)
 
 bool evaluate_supports(const struct ptx_instruction *instruction) {
-    if (HAS(UNKNOWN) || HAS(CC) || instruction->type == TYPE_B128 || instruction->operand_count > MOST_SOURCES + 1)
+    if (HAS(UNKNOWN) || HAS(CC) || instruction->type == TYPE_B128 ||
+        instruction->operand_count > MOST_SOURCES + 1)
         return false;
     switch (instruction->opcode) {
     case OP_MIN:
@@ -22,20 +23,23 @@ bool evaluate_supports(const struct ptx_instruction *instruction) {
 }
 
 static wide integer(enum type type, uint64_t bits) {
-    return type_is_signed(type) ? (wide)bits_signed(bits, type_size(type)) : (wide)bits_truncate(bits, type_size(type));
+    return type_is_signed(type) ? (wide)bits_signed(bits, type_size(type))
+                                : (wide)bits_truncate(bits, type_size(type));
 }
 
 static uint64_t saturate_s32(wide value) {
     return (uint64_t)MAX(MIN(value, INT32_MAX), INT32_MIN);
 }
 
-static bool compare(const struct ptx_instruction *instruction, enum type type, uint64_t a, uint64_t b) {
+static bool compare(const struct ptx_instruction *instruction, enum type type, uint64_t a,
+                    uint64_t b) {
     if (type_is_float(type))
         return evaluate_float_comparison(instruction, type, a, b);
     wide x = integer(type, a), y = integer(type, b);
     if (x == y)
         return HAS(EQ) || HAS(LE) || HAS(GE) || HAS(LS) || HAS(HS);
-    return HAS(NE) || (x < y ? HAS(LT) || HAS(LE) || HAS(LO) || HAS(LS) : HAS(GT) || HAS(GE) || HAS(HI) || HAS(HS));
+    return HAS(NE) || (x < y ? HAS(LT) || HAS(LE) || HAS(LO) || HAS(LS)
+                             : HAS(GT) || HAS(GE) || HAS(HI) || HAS(HS));
 }
 
 static bool combine(const struct ptx_instruction *instruction, bool a, bool b) {
@@ -44,14 +48,17 @@ static bool combine(const struct ptx_instruction *instruction, bool a, bool b) {
 
 /* setp and set. A packed pair gives one answer for each half. */
 static uint64_t evaluate_comparison(const struct ptx_instruction *instruction, const uint64_t *in) {
-    enum type type = instruction->source_type, part = type_part(type), result = type_part(instruction->type);
+    enum type type = instruction->source_type, part = type_part(type),
+              result = type_part(instruction->type);
     bool first = compare(instruction, part, in[0], in[1]);
     bool second = part == type ? !first : compare(instruction, part, in[0] >> 16, in[1] >> 16);
     first = combine(instruction, first, in[2] & 1);
     second = combine(instruction, second, in[2] & 1);
     if (instruction->opcode == OP_SETP)
         return (uint64_t)first | (uint64_t)second << 1;
-    uint64_t yes = type_is_float(result) ? number_round(result, 1, ROUND_NEAREST) : part == type ? UINT64_MAX : 0xffff;
+    uint64_t yes = type_is_float(result) ? number_round(result, 1, ROUND_NEAREST)
+                   : part == type        ? UINT64_MAX
+                                         : 0xffff;
     return (first ? yes : 0) | (second && part != type ? yes << 16 : 0);
 }
 
@@ -76,13 +83,16 @@ static uint64_t field_mask(unsigned position, unsigned length) {
 
 /* The 32-bit forms read only the low byte of a position or length. */
 static unsigned field_number(enum type type, uint64_t bits) {
-return type_size(type) == 8 ? MIN((uint32_t)bits, 0xff) : bits & 0xff;
+    return type_size(type) == 8 ? MIN((uint32_t)bits, 0xff) : bits & 0xff;
 }
 
 static uint64_t extract_field(enum type type, const uint64_t *in) {
-    unsigned width = 8 * type_size(type), position = field_number(type, in[1]), length = field_number(type, in[2]);
-    uint64_t value = (uint64_t)(integer(type, in[0]) >> MIN(position, width)) & field_mask(0, length);
-    bool negative = type_is_signed(type) && length && in[0] >> MIN(position + length - 1, width - 1) & 1;
+    unsigned width = 8 * type_size(type), position = field_number(type, in[1]),
+             length = field_number(type, in[2]);
+    uint64_t value =
+        (uint64_t)(integer(type, in[0]) >> MIN(position, width)) & field_mask(0, length);
+    bool negative =
+        type_is_signed(type) && length && in[0] >> MIN(position + length - 1, width - 1) & 1;
     return negative ? value | ~field_mask(0, length) : value;
 }
 
@@ -99,7 +109,8 @@ static uint64_t look_up_bits(const uint64_t *in) {
     uint64_t result = 0;
     for (unsigned row = 0; row < 8; row++)
         if (in[3] >> row & 1)
-            result |= (row & 4 ? in[0] : ~in[0]) & (row & 2 ? in[1] : ~in[1]) & (row & 1 ? in[2] : ~in[2]);
+            result |= (row & 4 ? in[0] : ~in[0]) & (row & 2 ? in[1] : ~in[1]) &
+                      (row & 1 ? in[2] : ~in[2]);
     return result;
 }
 
@@ -109,7 +120,8 @@ static uint64_t dot_product(const struct ptx_instruction *instruction, const uin
     enum type b = type_is_signed(instruction->source_type) ? TYPE_S8 : TYPE_U8;
     uint64_t sum = in[2];
     for (unsigned i = 0; i < count; i++)
-        sum += (uint64_t)(integer(a, in[0] >> 8 * size * i) * integer(b, in[1] >> 8 * (i + (HAS(HI) ? 2 : 0))));
+        sum += (uint64_t)(integer(a, in[0] >> 8 * size * i) *
+                          integer(b, in[1] >> 8 * (i + (HAS(HI) ? 2 : 0))));
     return sum;
 }
 
@@ -187,7 +199,8 @@ static uint64_t evaluate_integer(const struct ptx_instruction *instruction, cons
     }
 }
 
-static uint64_t evaluate_untruncated(const struct ptx_instruction *instruction, const uint64_t *in) {
+static uint64_t evaluate_untruncated(const struct ptx_instruction *instruction,
+                                     const uint64_t *in) {
     switch (instruction->opcode) {
     case OP_MOV: return in[0];
     case OP_SELP: return in[2] & 1 ? in[0] : in[1];
@@ -198,15 +211,19 @@ static uint64_t evaluate_untruncated(const struct ptx_instruction *instruction, 
     case OP_SETP:
     case OP_SET: return evaluate_comparison(instruction, in);
     case OP_CVT: return evaluate_conversion(instruction, in);
-    default: return type_is_float(instruction->type) ? evaluate_float(instruction, in) : evaluate_integer(instruction, in);
+    default:
+        return type_is_float(instruction->type) ? evaluate_float(instruction, in)
+                                                : evaluate_integer(instruction, in);
     }
 }
 
 uint64_t evaluate(const struct ptx_instruction *instruction, const uint64_t in[MOST_SOURCES]) {
-    return bits_truncate(evaluate_untruncated(instruction, in), type_size(ptx_operand_type(instruction, 0)));
+    return bits_truncate(evaluate_untruncated(instruction, in),
+                         type_size(ptx_operand_type(instruction, 0)));
 }
 
-uint64_t evaluate_atomic(const struct ptx_instruction *instruction, uint64_t old, uint64_t operand, uint64_t swap, bool is_global) {
+uint64_t evaluate_atomic(const struct ptx_instruction *instruction, uint64_t old, uint64_t operand,
+                         uint64_t swap, bool is_global) {
     if (HAS(EXCH))
         return operand;
     if (HAS(CAS))
@@ -216,7 +233,12 @@ uint64_t evaluate_atomic(const struct ptx_instruction *instruction, uint64_t old
     if (HAS(DEC))
         return old == 0 || old > (uint32_t)operand ? operand : old - 1;
     struct ptx_instruction step = {.type = instruction->type, .source_type = instruction->type};
-    step.opcode = HAS(ADD) ? OP_ADD : HAS(MIN) ? OP_MIN : HAS(MAX) ? OP_MAX : HAS(AND) ? OP_AND : HAS(OR) ? OP_OR : OP_XOR;
+    step.opcode = HAS(ADD)   ? OP_ADD
+                  : HAS(MIN) ? OP_MIN
+                  : HAS(MAX) ? OP_MAX
+                  : HAS(AND) ? OP_AND
+                  : HAS(OR)  ? OP_OR
+                             : OP_XOR;
     if (is_global && step.type == TYPE_F32)
         step.modifiers[MOD_FTZ / 64] = 1ULL << MOD_FTZ % 64;
     return evaluate(&step, (uint64_t[MOST_SOURCES]){old, operand});

@@ -14,10 +14,13 @@ uint64_t evaluate(const struct ptx_instruction *instruction, const uint64_t in[M
 
 /* evaluate_float.c: the parts of `evaluate` that involve floating point. */
 uint64_t evaluate_float(const struct ptx_instruction *instruction, const uint64_t in[MOST_SOURCES]);
-uint64_t evaluate_conversion(const struct ptx_instruction *instruction, const uint64_t in[MOST_SOURCES]);
-bool evaluate_float_comparison(const struct ptx_instruction *instruction, enum type type, uint64_t a, uint64_t b);
+uint64_t evaluate_conversion(const struct ptx_instruction *instruction,
+                             const uint64_t in[MOST_SOURCES]);
+bool evaluate_float_comparison(const struct ptx_instruction *instruction, enum type type,
+                               uint64_t a, uint64_t b);
 
 /* What an atomic leaves in memory. `operand` and `swap` are its sources. */
-uint64_t evaluate_atomic(const struct ptx_instruction *instruction, uint64_t old, uint64_t operand, uint64_t swap, bool is_global);
+uint64_t evaluate_atomic(const struct ptx_instruction *instruction, uint64_t old, uint64_t operand,
+                         uint64_t swap, bool is_global);
 
 #endif

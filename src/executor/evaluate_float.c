@@ -12,8 +12,11 @@
 #define HAS(modifier) ptx_has(instruction, MOD_##modifier)
 
 static enum rounding rounding_of(const struct ptx_instruction *instruction) {
-    return HAS(RZ) || HAS(RZI) ? ROUND_ZERO : HAS(RM) || HAS(RMI) ? ROUND_DOWN
-         : HAS(RP) || HAS(RPI) ? ROUND_UP : HAS(RNA) ? ROUND_AWAY : ROUND_NEAREST;
+    return HAS(RZ) || HAS(RZI)   ? ROUND_ZERO
+           : HAS(RM) || HAS(RMI) ? ROUND_DOWN
+           : HAS(RP) || HAS(RPI) ? ROUND_UP
+           : HAS(RNA)            ? ROUND_AWAY
+                                 : ROUND_NEAREST;
 }
 
 static bool is_subnormal(enum type type, double value) {
@@ -37,7 +40,9 @@ static double operand(const struct ptx_instruction *instruction, enum type type,
 /* `error` has the sign of the exact result less `value`. */
 static double to_odd(double value, double error) {
     bool inexact = isfinite(value) && isfinite(error) && error != 0;
-    return inexact && !(double_bits(value) & 1) ? nextafter(value, copysign((double)INFINITY, error)) : value;
+    return inexact && !(double_bits(value) & 1)
+               ? nextafter(value, copysign((double)INFINITY, error))
+               : value;
 }
 
 static double sum_to_odd(double a, double b, enum rounding rounding) {
@@ -47,7 +52,8 @@ static double sum_to_odd(double a, double b, enum rounding rounding) {
     return to_odd(sum, (a - (sum - part)) + (b - part));
 }
 
-static double narrow_arithmetic(const struct ptx_instruction *instruction, double a, double b, double c) {
+static double narrow_arithmetic(const struct ptx_instruction *instruction, double a, double b,
+                                double c) {
     enum rounding rounding = rounding_of(instruction);
     switch (instruction->opcode) {
     case OP_ADD: return sum_to_odd(a, b, rounding);
@@ -69,7 +75,8 @@ static double narrow_arithmetic(const struct ptx_instruction *instruction, doubl
     }
 }
 
-static const int host_roundings[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD, FE_TONEAREST};
+static const int host_roundings[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD,
+                                     FE_TONEAREST};
 
 static uint64_t double_arithmetic(const struct ptx_instruction *instruction, const uint64_t *in) {
     /* The flushing approximations read and write only the upper word. */
@@ -94,7 +101,8 @@ static uint64_t double_arithmetic(const struct ptx_instruction *instruction, con
     return flushed(instruction, TYPE_F64, double_bits(result)) & kept;
 }
 
-static uint64_t finish(const struct ptx_instruction *instruction, enum type type, double value, enum rounding rounding) {
+static uint64_t finish(const struct ptx_instruction *instruction, enum type type, double value,
+                       enum rounding rounding) {
     if (HAS(SAT))
         value = value > 1 ? 1 : value > 0 ? value : 0;
     if (HAS(RELU) && signbit(value) && !isnan(value))
@@ -120,7 +128,8 @@ static double extreme(const struct ptx_instruction *instruction, double a, doubl
     return a_is_less == (instruction->opcode == OP_MIN) ? a : b;
 }
 
-static uint64_t evaluate_part(const struct ptx_instruction *instruction, enum type type, const uint64_t *in) {
+static uint64_t evaluate_part(const struct ptx_instruction *instruction, enum type type,
+                              const uint64_t *in) {
     double a = operand(instruction, type, in[0]), b = operand(instruction, type, in[1]);
     switch (instruction->opcode) {
     case OP_TESTP: return classify(instruction, type, a);
@@ -129,35 +138,47 @@ static uint64_t evaluate_part(const struct ptx_instruction *instruction, enum ty
     case OP_NEG: return number_round(type, -a, ROUND_NEAREST);
     case OP_MIN:
     case OP_MAX:
-        return number_round(type, HAS(KEEP_NAN) && (isnan(a) || isnan(b)) ? (double)NAN : extreme(instruction, a, b), ROUND_NEAREST);
+        return number_round(type,
+                            HAS(KEEP_NAN) && (isnan(a) || isnan(b)) ? (double)NAN
+                                                                    : extreme(instruction, a, b),
+                            ROUND_NEAREST);
     default:
         if (type == TYPE_F64)
             return double_arithmetic(instruction, in);
-        return finish(instruction, type, narrow_arithmetic(instruction, a, b, operand(instruction, type, in[2])), rounding_of(instruction));
+        return finish(instruction, type,
+                      narrow_arithmetic(instruction, a, b, operand(instruction, type, in[2])),
+                      rounding_of(instruction));
     }
 }
 
-uint64_t evaluate_float(const struct ptx_instruction *instruction, const uint64_t in[MOST_SOURCES]) {
+uint64_t evaluate_float(const struct ptx_instruction *instruction,
+                        const uint64_t in[MOST_SOURCES]) {
     enum type part = type_part(instruction->type);
     uint64_t low = evaluate_part(instruction, part, in);
     if (part == instruction->type)
         return low;
-    return (low & 0xffff) | evaluate_part(instruction, part, (uint64_t[]){in[0] >> 16, in[1] >> 16, in[2] >> 16}) << 16;
+    return (low & 0xffff) |
+           evaluate_part(instruction, part, (uint64_t[]){in[0] >> 16, in[1] >> 16, in[2] >> 16})
+               << 16;
 }
 
-bool evaluate_float_comparison(const struct ptx_instruction *instruction, enum type type, uint64_t a, uint64_t b) {
+bool evaluate_float_comparison(const struct ptx_instruction *instruction, enum type type,
+                               uint64_t a, uint64_t b) {
     double x = operand(instruction, type, a), y = operand(instruction, type, b);
     if (isnan(x) || isnan(y))
         return HAS(NAN) || HAS(EQU) || HAS(NEU) || HAS(LTU) || HAS(LEU) || HAS(GTU) || HAS(GEU);
-    bool less = HAS(LT) || HAS(LTU) || HAS(LE) || HAS(LEU), more = HAS(GT) || HAS(GTU) || HAS(GE) || HAS(GEU);
+    bool less = HAS(LT) || HAS(LTU) || HAS(LE) || HAS(LEU),
+         more = HAS(GT) || HAS(GTU) || HAS(GE) || HAS(GEU);
     if (x == y)
         return HAS(NUM) || HAS(EQ) || HAS(EQU) || HAS(LE) || HAS(LEU) || HAS(GE) || HAS(GEU);
     return HAS(NUM) || HAS(NE) || HAS(NEU) || (x < y ? less : more);
 }
 
 static double to_integral(double value, enum rounding rounding) {
-    return rounding == ROUND_ZERO ? trunc(value) : rounding == ROUND_DOWN ? floor(value)
-         : rounding == ROUND_UP ? ceil(value) : nearbyint(value);
+    return rounding == ROUND_ZERO   ? trunc(value)
+           : rounding == ROUND_DOWN ? floor(value)
+           : rounding == ROUND_UP   ? ceil(value)
+                                    : nearbyint(value);
 }
 
 /* A long double holds every 64-bit integer on the supported platforms. */
@@ -171,19 +192,24 @@ static uint64_t clamp_to(enum type type, long double value) {
 static uint64_t convert_integer(const struct ptx_instruction *instruction, uint64_t bits) {
     enum type to = instruction->type, from = instruction->source_type;
     enum rounding rounding = rounding_of(instruction);
-    bits = type_is_signed(from) ? (uint64_t)bits_signed(bits, type_size(from)) : bits_truncate(bits, type_size(from));
-    volatile long double exact = type_is_signed(from) ? (long double)(int64_t)bits : (long double)bits;
+    bits = type_is_signed(from) ? (uint64_t)bits_signed(bits, type_size(from))
+                                : bits_truncate(bits, type_size(from));
+    volatile long double exact =
+        type_is_signed(from) ? (long double)(int64_t)bits : (long double)bits;
     if (!type_is_float(to))
         return HAS(SAT) ? clamp_to(to, exact) : bits;
     if (to != TYPE_F64)
-        return finish(instruction, to, to_odd((double)exact, (double)(exact - (long double)(double)exact)), rounding);
+        return finish(instruction, to,
+                      to_odd((double)exact, (double)(exact - (long double)(double)exact)),
+                      rounding);
     fesetround(host_roundings[rounding]);
     volatile double rounded = (double)exact;
     fesetround(FE_TONEAREST);
     return finish(instruction, to, rounded, rounding);
 }
 
-uint64_t evaluate_conversion(const struct ptx_instruction *instruction, const uint64_t in[MOST_SOURCES]) {
+uint64_t evaluate_conversion(const struct ptx_instruction *instruction,
+                             const uint64_t in[MOST_SOURCES]) {
     enum type to = instruction->type, from = instruction->source_type;
     enum rounding rounding = rounding_of(instruction);
     if (!type_is_float(from))
@@ -198,10 +224,10 @@ uint64_t evaluate_conversion(const struct ptx_instruction *instruction, const ui
     if (from == TYPE_F64 && to == TYPE_F32 && isnan(value) && !HAS(SAT))
         return float_bits((float)value); /* keeps the top of the payload */
     if (from == TYPE_F64 && to == TYPE_F16 && isnan(value))
-return (in[0] >> 48 & 0x8000) | 0x7e00 | (in[0] >> 42 & 0x3ff);
-if (to == TYPE_TF32 && isnan(value))
-return in[0] & 0xffffe000;
-if (from == TYPE_BF16 && to == TYPE_F32 && !HAS(FTZ))
+        return (in[0] >> 48 & 0x8000) | 0x7e00 | (in[0] >> 42 & 0x3ff);
+    if (to == TYPE_TF32 && isnan(value))
+        return in[0] & 0xffffe000;
+    if (from == TYPE_BF16 && to == TYPE_F32 && !HAS(FTZ))
         return in[0] << 16;
     if (type_part(to) == to)
         return finish(instruction, to, value, rounding);

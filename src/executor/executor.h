@@ -35,8 +35,8 @@ void executor_unload(struct executor_module *module);
 struct memory_range executor_variable(const struct executor_module *module, const char *name);
 
 /* Refuses by name an instruction that the executor lacks. */
-bool executor_decode(struct executor_module *module, const char *name, const struct program **program,
-                     struct failure *failure);
+bool executor_decode(struct executor_module *module, const char *name,
+                     const struct program **program, struct failure *failure);
 const struct ptx_kernel *executor_kernel(const struct program *program);
 /* The bytes of shared memory that the kernel declares, and the address just past all that a
  * launch may use. */
@@ -44,15 +44,24 @@ uint64_t executor_static_shared(const struct program *program);
 uint64_t executor_shared_limit(const struct program *program, uint64_t dynamic_bytes);
 
 enum executor_fault {
-    FAULT_NONE, FAULT_ADDRESS, FAULT_ALIGNMENT, FAULT_ASSERT, FAULT_TRAP, FAULT_DEADLOCK, FAULT_STACK, FAULT_RESOURCES
+    FAULT_NONE,
+    FAULT_ADDRESS,
+    FAULT_ALIGNMENT,
+    FAULT_ASSERT,
+    FAULT_TRAP,
+    FAULT_DEADLOCK,
+    FAULT_STACK,
+    FAULT_RESOURCES
 };
 
 /* Starts a launch on threads of its own; null if there are no resources for that. A `schedule` that
  * isn't negative seeds the order of warps, and runs the blocks one by one, so that it repeats. */
-struct grid *executor_start(const struct program *program, const struct launch_shape *shape, const void *arguments, int64_t schedule);
+struct grid *executor_start(const struct program *program, const struct launch_shape *shape,
+                            const void *arguments, int64_t schedule);
 /* Waits for up to some seconds, and says whether the launch has ended. */
 bool executor_wait(struct grid *grid, double seconds);
 /* Waits for the launch and frees it. The failure says what went wrong, and where. */
-enum executor_fault executor_finish(struct grid *grid, uint64_t *faulting_block, struct failure *failure);
+enum executor_fault executor_finish(struct grid *grid, uint64_t *faulting_block,
+                                    struct failure *failure);
 
 #endif

@@ -19,7 +19,8 @@ static bool claim_fault(struct grid *grid, enum executor_fault fault) {
     return atomic_compare_exchange_strong(&grid->fault, &none, (int)fault);
 }
 
-void warp_fail(struct warp *warp, const struct op *op, uint32_t lane, enum executor_fault fault, const char *format, ...) {
+void warp_fail(struct warp *warp, const struct op *op, uint32_t lane, enum executor_fault fault,
+               const char *format, ...) {
     struct block *block = warp->block;
     const struct launch_shape *shape = &block->grid->shape;
     const struct ptx_instruction *instruction = op->instruction;
@@ -27,18 +28,21 @@ void warp_fail(struct warp *warp, const struct op *op, uint32_t lane, enum execu
     if (!claim_fault(block->grid, fault))
         return;
     block->grid->faulting_block = block->number;
-char what[1024];
+    char what[1024];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
     uint32_t thread = warp->number * WARP_SIZE + lane, line = instruction->place.line;
-    failure_set(&block->grid->failure, "%s%s%u: %s in thread %u,%u,%u of block %u,%u,%u",
-                line ? ptx_file_path(block->program->kernel.module, instruction->place.file) : "PTX line",
-                line ? ":" : " ", line ? line : instruction->ptx_line, what,
-                launch_coordinate(shape->block, thread, 0), launch_coordinate(shape->block, thread, 1),
-                launch_coordinate(shape->block, thread, 2), launch_coordinate(shape->grid, block->number, 0),
-                launch_coordinate(shape->grid, block->number, 1), launch_coordinate(shape->grid, block->number, 2));
+    failure_set(
+        &block->grid->failure, "%s%s%u: %s in thread %u,%u,%u of block %u,%u,%u",
+        line ? ptx_file_path(block->program->kernel.module, instruction->place.file) : "PTX line",
+        line ? ":" : " ", line ? line : instruction->ptx_line, what,
+        launch_coordinate(shape->block, thread, 0), launch_coordinate(shape->block, thread, 1),
+        launch_coordinate(shape->block, thread, 2),
+        launch_coordinate(shape->grid, block->number, 0),
+        launch_coordinate(shape->grid, block->number, 1),
+        launch_coordinate(shape->grid, block->number, 2));
 }
 
 static void *work(void *context);
@@ -49,7 +53,8 @@ static bool add_worker(struct grid *grid) {
     pthread_mutex_lock(&grid->lock);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     grid->running++;
-    bool added = grid->worker_count < MOST_WORKERS && !pthread_create(&grid->workers[grid->worker_count], NULL, work, grid);
+    bool added = grid->worker_count < MOST_WORKERS &&
+                 !pthread_create(&grid->workers[grid->worker_count], NULL, work, grid);
     grid->worker_count += added;
     grid->running -= !added;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -60,12 +65,18 @@ static bool add_worker(struct grid *grid) {
 static void start_warp(struct block *block, struct warp *warp) {
     const struct program *program = block->program;
     uint64_t threads = launch_volume(block->grid->shape.block) - (uint64_t)warp->number * WARP_SIZE;
-    *warp = (struct warp){.banks = {warp->banks[0], warp->banks[1]}, .block = block, .local = warp->local,
-                          .number = warp->number, .live = threads >= WARP_SIZE ? ALL_LANES : (1U << threads) - 1};
+    *warp = (struct warp){.banks = {warp->banks[0], warp->banks[1]},
+                          .block = block,
+                          .local = warp->local,
+                          .number = warp->number,
+                          .live = threads >= WARP_SIZE ? ALL_LANES : (1U << threads) - 1};
     for (size_t i = 0; i < program->kernel.functions.count; i++) {
         for (size_t j = 0; j < program->frames[i].carried_rows; j++) {
             struct row row = program->frames[i].rows.items[j];
-            memset(row_lanes(warp, row), POISON, row.size == 8 ? 8 * WARP_SIZE : row.size ? 4 * WARP_SIZE : 4);
+            memset(row_lanes(warp, row), POISON,
+                   row.size == 8 ? 8 * WARP_SIZE
+                   : row.size    ? 4 * WARP_SIZE
+                                 : 4);
         }
     }
     for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
@@ -73,7 +84,8 @@ static void start_warp(struct block *block, struct warp *warp) {
         row_set(warp, program->frames[0].frame, lane, FIRST_FRAME);
         EACH(special, program->specials)
             row_set(warp, special->row, lane, special_value(warp, special->which, lane));
-        memset(warp->local + (size_t)lane * program->local_bytes + FIRST_FRAME, 0, program->frames[0].size);
+        memset(warp->local + (size_t)lane * program->local_bytes + FIRST_FRAME, 0,
+               program->frames[0].size);
     }
 }
 
@@ -88,11 +100,12 @@ static void report_deadlock(struct block *block) {
 }
 
 static void shuffle_warps(const struct block *block, uint32_t *order, uint64_t *random) {
-for (uint32_t i = block->warp_count; block->grid->schedule >= 0 && i > 1; i--) {
-uint32_t other = (uint32_t)((*random = hash_mix(*random, i)) >> 32) % i, moved = order[other];
-order[other] = order[i - 1];
-order[i - 1] = moved;
-}
+    for (uint32_t i = block->warp_count; block->grid->schedule >= 0 && i > 1; i--) {
+        uint32_t other = (uint32_t)((*random = hash_mix(*random, i)) >> 32) % i,
+                 moved = order[other];
+        order[other] = order[i - 1];
+        order[i - 1] = moved;
+    }
 }
 
 static void run_block(struct block *block) {
@@ -100,13 +113,15 @@ static void run_block(struct block *block) {
     memset(block->shared, 0, block->shared_limit);
     memset(block->barriers, 0, sizeof block->barriers);
     uint32_t order[MOST_WARPS] = {0};
-uint64_t random = hash_mix((uint64_t)grid->schedule, block->number + 1);
-for (uint32_t i = 0; i < block->warp_count; i++)
-start_warp(block, &block->warps[order[i] = i]);
+    uint64_t random = hash_mix((uint64_t)grid->schedule, block->number + 1);
+    for (uint32_t i = 0; i < block->warp_count; i++)
+        start_warp(block, &block->warps[order[i] = i]);
     for (uint32_t spinning_rounds = 0; !grid->fault;) {
         bool ran = false, spins = false;
         shuffle_warps(block, order, &random);
-for (uint32_t i = 0; i < block->warp_count; i++) { ran |= warp_run(&block->warps[order[i]]); spins |= block->warps[order[i]].polls > SPINNING_POLLS;
+        for (uint32_t i = 0; i < block->warp_count; i++) {
+            ran |= warp_run(&block->warps[order[i]]);
+            spins |= block->warps[order[i]].polls > SPINNING_POLLS;
         }
         if (!ran) {
             report_deadlock(block); /* if any thread is left */
@@ -134,11 +149,18 @@ static void *work(void *context) {
     fesetenv(FE_DFL_ENV);
     if (block && memory) {
         char *next = memory + (64 - (uintptr_t)memory % 64) % 64;
-        *block = (struct block){.grid = grid, .program = program, .shared = next, .shared_limit = shared_limit, .warp_count = (uint32_t)warps};
+        *block = (struct block){.grid = grid,
+                                .program = program,
+                                .shared = next,
+                                .shared_limit = shared_limit,
+                                .warp_count = (uint32_t)warps};
         next += shared_limit;
         for (uint32_t i = 0; i < warps; i++, next += register_bytes + local_bytes)
-            block->warps[i] = (struct warp){.banks = {next, program->constants.items}, .local = next + register_bytes, .number = i};
-        while (!grid->fault && (block->number = grid->next_block++) < launch_volume(grid->shape.grid))
+            block->warps[i] = (struct warp){.banks = {next, program->constants.items},
+                                            .local = next + register_bytes,
+                                            .number = i};
+        while (!grid->fault &&
+               (block->number = grid->next_block++) < launch_volume(grid->shape.grid))
             run_block(block);
     } else if (claim_fault(grid, FAULT_RESOURCES)) {
         failure_set(&grid->failure, "out of memory for a block's registers");
@@ -146,10 +168,10 @@ static void *work(void *context) {
     free(memory);
     free(block);
     pthread_mutex_lock(&grid->lock);
-grid->running--;
-pthread_cond_signal(&grid->ended);
-pthread_mutex_unlock(&grid->lock);
-return NULL;
+    grid->running--;
+    pthread_cond_signal(&grid->ended);
+    pthread_mutex_unlock(&grid->lock);
+    return NULL;
 }
 
 static uint64_t usable_cores(void) {
@@ -157,14 +179,15 @@ static uint64_t usable_cores(void) {
     return sched_getaffinity(0, sizeof cores, &cores) ? 1 : (uint64_t)CPU_COUNT(&cores);
 }
 
-struct grid *executor_start(const struct program *program, const struct launch_shape *shape, const void *arguments, int64_t schedule) {
+struct grid *executor_start(const struct program *program, const struct launch_shape *shape,
+                            const void *arguments, int64_t schedule) {
     struct grid *grid = calloc(1, sizeof *grid + program->kernel.argument_size);
     if (!grid)
         return NULL;
     grid->program = program;
     grid->shape = *shape;
-grid->schedule = schedule;
-pthread_cond_init(&grid->ended, NULL);
+    grid->schedule = schedule;
+    pthread_cond_init(&grid->ended, NULL);
     grid->arguments = (char *)(grid + 1);
     if (program->kernel.argument_size)
         memcpy(grid->arguments, arguments, program->kernel.argument_size);
@@ -178,19 +201,21 @@ pthread_cond_init(&grid->ended, NULL);
 }
 
 bool executor_wait(struct grid *grid, double seconds) {
-if (!grid->running || seconds <= 0)
-return !grid->running;
-double end = clock_seconds() + seconds;
-struct timespec deadline = {(time_t)end, (long)((end - floor(end)) * 1e9)};
-pthread_mutex_lock(&grid->lock);
-while (grid->running && !pthread_cond_clockwait(&grid->ended, &grid->lock, CLOCK_MONOTONIC, &deadline))
-continue;
-pthread_mutex_unlock(&grid->lock);
-return !grid->running;
+    if (!grid->running || seconds <= 0)
+        return !grid->running;
+    double end = clock_seconds() + seconds;
+    struct timespec deadline = {(time_t)end, (long)((end - floor(end)) * 1e9)};
+    pthread_mutex_lock(&grid->lock);
+    while (grid->running &&
+           !pthread_cond_clockwait(&grid->ended, &grid->lock, CLOCK_MONOTONIC, &deadline))
+        continue;
+    pthread_mutex_unlock(&grid->lock);
+    return !grid->running;
 }
 
-enum executor_fault executor_finish(struct grid *grid, uint64_t *faulting_block, struct failure *failure) {
-for (uint32_t joined = 0;; joined++) { /* a worker adds others only before it ends */
+enum executor_fault executor_finish(struct grid *grid, uint64_t *faulting_block,
+                                    struct failure *failure) {
+    for (uint32_t joined = 0;; joined++) { /* a worker adds others only before it ends */
         pthread_mutex_lock(&grid->lock);
         bool any_left = joined < grid->worker_count;
         pthread_mutex_unlock(&grid->lock);
@@ -202,8 +227,8 @@ for (uint32_t joined = 0;; joined++) { /* a worker adds others only before it en
     if (fault)
         *failure = grid->failure;
     *faulting_block = grid->faulting_block;
-pthread_cond_destroy(&grid->ended);
-pthread_mutex_destroy(&grid->lock);
+    pthread_cond_destroy(&grid->ended);
+    pthread_mutex_destroy(&grid->lock);
     free(grid);
     return fault;
 }

@@ -13,20 +13,21 @@ typedef float __attribute__((may_alias)) f32;
 typedef double __attribute__((may_alias)) f64;
 
 #define FOUR_BITS(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
-static const uint32_t lane_bits[WARP_SIZE] = {FOUR_BITS(0), FOUR_BITS(4), FOUR_BITS(8), FOUR_BITS(12),
-                                              FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28)};
+static const uint32_t lane_bits[WARP_SIZE] = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),
+                                              FOUR_BITS(12), FOUR_BITS(16), FOUR_BITS(20),
+                                              FOUR_BITS(24), FOUR_BITS(28)};
 
-#define COMMIT(type) \
-    INLINE void commit_##type(type *restrict row, const type *restrict values, uint32_t lanes) { \
-        if (lanes == ALL_LANES) { \
-            for (uint32_t lane = 0; lane < WARP_SIZE; lane++) \
-                row[lane] = values[lane]; \
-            return; \
-        } \
-        for (uint32_t lane = 0; lane < WARP_SIZE; lane++) { \
-            type chosen = lanes & lane_bits[lane] ? (type)-1 : 0; \
-            row[lane] = (values[lane] & chosen) | (row[lane] & ~chosen); \
-        } \
+#define COMMIT(type)                                                                               \
+    INLINE void commit_##type(type *restrict row, const type *restrict values, uint32_t lanes) {   \
+        if (lanes == ALL_LANES) {                                                                  \
+            for (uint32_t lane = 0; lane < WARP_SIZE; lane++)                                      \
+                row[lane] = values[lane];                                                          \
+            return;                                                                                \
+        }                                                                                          \
+        for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {                                        \
+            type chosen = lanes & lane_bits[lane] ? (type)-1 : 0;                                  \
+            row[lane] = (values[lane] & chosen) | (row[lane] & ~chosen);                           \
+        }                                                                                          \
     }
 COMMIT(u32) // NOLINT(bugprone-macro-parentheses)
 COMMIT(u64) // NOLINT(bugprone-macro-parentheses)
@@ -36,7 +37,8 @@ INLINE void commit_mask(struct warp *warp, const struct op *op, uint32_t mask, u
     *row = (mask & lanes) | (*row & ~lanes);
 }
 
-INLINE void commit_comparison(struct warp *warp, const struct op *op, uint32_t mask, uint32_t lanes) {
+INLINE void commit_comparison(struct warp *warp, const struct op *op, uint32_t mask,
+                              uint32_t lanes) {
     if (ptx_has(op->instruction, MOD_AND))
         mask &= row_mask(warp, op->in[2]);
     else if (ptx_has(op->instruction, MOD_OR))
@@ -90,7 +92,8 @@ op_routine *lanes_routine(const struct op *op) {
     const struct ptx_instruction *instruction = op->instruction;
     if (loads_shared_words(op))
         return best(COUNT_OF(forms));
-    if (op->run != run_evaluate || op->part_count > 1 || !has_size(op->result, ptx_operand_type(instruction, 0)))
+    if (op->run != run_evaluate || op->part_count > 1 ||
+        !has_size(op->result, ptx_operand_type(instruction, 0)))
         return NULL;
     for (uint32_t i = 1; i < instruction->operand_count; i++)
         if (!has_size(op->in[i - 1], ptx_operand_type(instruction, i)))
@@ -98,7 +101,9 @@ op_routine *lanes_routine(const struct op *op) {
 
     char form[40] = " ";
     strncat(form, instruction->mnemonic, sizeof form - 3);
-    char *combiner = instruction->opcode != OP_SETP ? NULL : ptx_has(instruction, MOD_AND) ? strstr(form, ".and.") : strstr(form, ".or.");
+    char *combiner = instruction->opcode != OP_SETP  ? NULL
+                     : ptx_has(instruction, MOD_AND) ? strstr(form, ".and.")
+                                                     : strstr(form, ".or.");
     if (combiner)
         memmove(combiner, strchr(combiner + 1, '.'), strlen(strchr(combiner + 1, '.')) + 1);
     strncat(form, " ", 2);

@@ -13,8 +13,11 @@ static uint64_t place(uint64_t *end, uint64_t size, uint64_t alignment) {
 }
 
 struct row program_new_row(struct program *program, unsigned size) {
-    uint64_t end = program->register_bytes, bytes = size == 8 ? 8 * WARP_SIZE : size ? 4 * WARP_SIZE : 4;
-    struct row row = {(uint32_t)place(&end, bytes, MIN(bytes, 64)), BANK_REGISTERS, (uint8_t)size, false};
+    uint64_t end = program->register_bytes, bytes = size == 8 ? 8 * WARP_SIZE
+                                                    : size    ? 4 * WARP_SIZE
+                                                              : 4;
+    struct row row = {(uint32_t)place(&end, bytes, MIN(bytes, 64)), BANK_REGISTERS, (uint8_t)size,
+                      false};
     program->register_bytes = (uint32_t)end;
     return row;
 }
@@ -35,7 +38,8 @@ static void place_variables(struct executor_module *module, struct program *prog
         else if (variable->is_formal && variable->function == 0)
             program->addresses[i] = ARGUMENT_WINDOW + variable->offset;
         else
-            program->addresses[i] = place(&frame_ends[variable->function], variable->size, variable->alignment);
+            program->addresses[i] =
+                place(&frame_ends[variable->function], variable->size, variable->alignment);
     }
     uint64_t dynamic_start = place(&shared_end, 0, alignment);
     program->static_shared = dynamic_start - EXECUTOR_RESERVED_SHARED;
@@ -63,7 +67,8 @@ static struct lifetime *find_lifetimes(struct pool *pool, const struct ptx_kerne
                 registers[count++] = instruction->guard;
             while (count--) {
                 struct lifetime *lifetime = &lifetimes[registers[count]];
-                lifetime->is_carried |= lifetime->block ? lifetime->block != block : !writes || instruction->guard != NONE;
+                lifetime->is_carried |= lifetime->block ? lifetime->block != block
+                                                        : !writes || instruction->guard != NONE;
                 lifetime->block = block;
                 lifetime->last_site = site;
             }
@@ -82,7 +87,8 @@ static void place_passing_registers(struct pool *pool, struct program *program, 
     const struct ptx_kernel *kernel = &program->kernel;
     VECTOR(struct row) spare[9] = {0}; /* by size */
     uint32_t registers[PTX_MOST_REGISTERS + 1];
-    for (uint32_t site = kernel->functions.items[function].first; site < kernel->functions.items[function].end; site++) {
+    for (uint32_t site = kernel->functions.items[function].first;
+         site < kernel->functions.items[function].end; site++) {
         const struct ptx_instruction *instruction = &kernel->code.items[site];
         uint32_t count = ptx_registers(instruction, "dsa-", registers);
         if (instruction->guard != NONE)
@@ -118,20 +124,24 @@ struct row *program_lay_out(struct executor_module *module, struct program *prog
     uint64_t local_bytes = FIRST_FRAME;
     for (uint32_t i = 0; i < kernel->functions.count; i++) {
         struct frame_layout *frame = &program->frames[i];
-        for (uint32_t reg = kernel->functions.items[i].first_register; reg < kernel->functions.items[i].end_register; reg++) {
+        for (uint32_t reg = kernel->functions.items[i].first_register;
+             reg < kernel->functions.items[i].end_register; reg++) {
             lifetimes[reg].is_placed = lifetimes[reg].is_carried;
             if (lifetimes[reg].is_carried)
-                PUSH(pool, frame->rows, rows[reg] = program_new_row(program, register_size(kernel, reg)));
+                PUSH(pool, frame->rows,
+                     rows[reg] = program_new_row(program, register_size(kernel, reg)));
         }
         frame->carried_rows = frame->rows.count;
         PUSH(pool, frame->rows, frame->frame = program_new_row(program, 8));
         PUSH(pool, frame->rows, frame->caller = program_new_row(program, 4));
         place_passing_registers(pool, program, i, lifetimes, rows);
         frame->is_recursive = kernel->functions.items[i].is_recursive;
-        frame->size = frame->saved_at + (frame->is_recursive ? (uint32_t)(frame->rows.count + 7) / 8 * 64 : 0);
+        frame->size = frame->saved_at +
+                      (frame->is_recursive ? (uint32_t)(frame->rows.count + 7) / 8 * 64 : 0);
         program->has_recursion |= frame->is_recursive;
         local_bytes += frame->size;
     }
-    program->local_bytes = (uint32_t)MIN(local_bytes + (program->has_recursion ? RECURSION_BYTES : 0), WINDOW_SIZE);
+    program->local_bytes =
+        (uint32_t)MIN(local_bytes + (program->has_recursion ? RECURSION_BYTES : 0), WINDOW_SIZE);
     return rows;
 }

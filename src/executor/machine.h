@@ -32,7 +32,16 @@ struct op;
 typedef void op_routine(struct warp *warp, const struct op *op, uint32_t lanes);
 
 /* What an op does to the flow of control. Only a CONTROL_NONE op has a routine. */
-enum control { CONTROL_NONE, CONTROL_BRANCH, CONTROL_TABLE, CONTROL_CALL, CONTROL_RETURN, CONTROL_EXIT, CONTROL_WARP, CONTROL_BARRIER };
+enum control {
+    CONTROL_NONE,
+    CONTROL_BRANCH,
+    CONTROL_TABLE,
+    CONTROL_CALL,
+    CONTROL_RETURN,
+    CONTROL_EXIT,
+    CONTROL_WARP,
+    CONTROL_BARRIER
+};
 
 struct op {
     op_routine *run;
@@ -82,9 +91,9 @@ struct warp {
     uint32_t number;
     uint32_t live, at_barrier, at_warp_op;
     uint32_t arrived[BARRIERS], waiting[BARRIERS];
-    uint32_t polls;      /* strong accesses in this turn */
-    bool is_waiting; /* at an mbarrier, so its turn ends at the next backward branch */
-uint32_t resume_above; /* lanes past this op go first, because the others were spinning */
+    uint32_t polls;        /* strong accesses in this turn */
+    bool is_waiting;       /* at an mbarrier, so its turn ends at the next backward branch */
+    uint32_t resume_above; /* lanes past this op go first, because the others were spinning */
     uint32_t next[WARP_SIZE];
     uint64_t offered[MOST_SOURCES][WARP_SIZE]; /* the operands of lanes that wait at a warp op */
 };
@@ -113,11 +122,11 @@ struct grid {
     atomic_uint_fast64_t next_block;
     atomic_uint running;
     atomic_int fault;
-uint64_t faulting_block;
-int64_t schedule;
+    uint64_t faulting_block;
+    int64_t schedule;
     struct failure failure;
     pthread_mutex_t lock; /* for the workers */
-pthread_cond_t ended;
+    pthread_cond_t ended;
     uint32_t worker_count;
     pthread_t workers[MOST_WORKERS];
 };
@@ -132,7 +141,9 @@ static inline uint32_t row_mask(const struct warp *warp, struct row row) {
 
 static inline uint64_t row_get(const struct warp *warp, struct row row, uint32_t lane) {
     const void *lanes = row_lanes(warp, row);
-    return row.size == 8 ? ((const uint64_t *)lanes)[lane] : row.size ? ((const uint32_t *)lanes)[lane] : row_mask(warp, row) >> lane & 1;
+    return row.size == 8 ? ((const uint64_t *)lanes)[lane]
+           : row.size    ? ((const uint32_t *)lanes)[lane]
+                         : row_mask(warp, row) >> lane & 1;
 }
 
 static inline void row_set(struct warp *warp, struct row row, uint32_t lane, uint64_t value) {
@@ -151,7 +162,8 @@ static inline uint64_t widened(enum type type, uint64_t bits) {
 }
 
 /* decode.c, layout.c */
-bool program_decode(struct executor_module *module, struct program *program, struct failure *failure);
+bool program_decode(struct executor_module *module, struct program *program,
+                    struct failure *failure);
 /* Places variables and registers; returns the row of each register. */
 struct row *program_lay_out(struct executor_module *module, struct program *program);
 struct row program_new_row(struct program *program, unsigned size);
@@ -162,7 +174,8 @@ bool special_is_clock(uint32_t which);
 uint64_t special_value(const struct warp *warp, uint32_t which, uint32_t lane);
 
 /* routines.c: the routines that take one lane at a time. */
-op_routine run_evaluate, run_pack, run_unpack, run_clock, run_active_mask, run_is_space, run_fence, run_trap;
+op_routine run_evaluate, run_pack, run_unpack, run_clock, run_active_mask, run_is_space, run_fence,
+    run_trap;
 /* access.c */
 op_routine run_load, run_store, run_atomic, run_load_argument, run_texture;
 /* The host's pointer for each lane of an access. Failing, it stops the launch. */
@@ -184,13 +197,15 @@ bool warp_run(struct warp *warp);
 void call_enter(struct warp *warp, const struct op *op, uint32_t lanes);
 void call_return(struct warp *warp, const struct op *op, uint32_t lanes);
 /* The bytes of a .param variable of the function that holds an op. */
-char *call_parameter(const struct warp *warp, const struct op *op, uint32_t variable, uint32_t lane);
+char *call_parameter(const struct warp *warp, const struct op *op, uint32_t variable,
+                     uint32_t lane);
 /* sync.c */
 void sync_arrive_warp(struct warp *warp, const struct op *op, uint32_t lanes);
 void sync_arrive_barrier(struct warp *warp, const struct op *op, uint32_t lanes);
 void sync_exit(struct warp *warp, uint32_t lanes);
 
 /* grid.c. Stops the launch; only the first fault is kept. */
-void warp_fail(struct warp *warp, const struct op *op, uint32_t lane, enum executor_fault fault, const char *format, ...) PRINTF_LIKE(5);
+void warp_fail(struct warp *warp, const struct op *op, uint32_t lane, enum executor_fault fault,
+               const char *format, ...) PRINTF_LIKE(5);
 
 #endif

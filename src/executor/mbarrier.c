@@ -16,23 +16,29 @@ static void count_arrivals(struct mbarrier *barrier, uint64_t count) {
     }
 }
 
-static uint64_t signal(const struct ptx_instruction *instruction, struct mbarrier *barrier, uint64_t operand) {
+static uint64_t signal(const struct ptx_instruction *instruction, struct mbarrier *barrier,
+                       uint64_t operand) {
     uint64_t before;
     memcpy(&before, barrier, sizeof before);
     switch (instruction->opcode) {
-    case OP_MBARRIER_INIT: *barrier = (struct mbarrier){operand & 0xfffff, operand & 0xfffff, 0, 0}; break;
-    case OP_MBARRIER_DROP: barrier->expected = (barrier->expected - operand) & 0xfffff; /* fall through */
+    case OP_MBARRIER_INIT:
+        *barrier = (struct mbarrier){operand & 0xfffff, operand & 0xfffff, 0, 0};
+        break;
+    case OP_MBARRIER_DROP:
+        barrier->expected = (barrier->expected - operand) & 0xfffff; /* fall through */
     case OP_MBARRIER_ARRIVE: count_arrivals(barrier, operand); break;
     case OP_COPY_ARRIVE: count_arrivals(barrier, ptx_has(instruction, MOD_NOINC)); break;
     case OP_MBARRIER_TEST:
-    case OP_MBARRIER_TRY: return barrier->phase != (ptx_has(instruction, MOD_PARITY) ? operand & 1 : operand >> 63);
+    case OP_MBARRIER_TRY:
+        return barrier->phase != (ptx_has(instruction, MOD_PARITY) ? operand & 1 : operand >> 63);
     default: break;
     }
     return before;
 }
 
 void run_mbarrier(struct warp *warp, const struct op *op, uint32_t lanes) {
-    bool waits = op->instruction->opcode == OP_MBARRIER_TEST || op->instruction->opcode == OP_MBARRIER_TRY;
+    bool waits =
+        op->instruction->opcode == OP_MBARRIER_TEST || op->instruction->opcode == OP_MBARRIER_TRY;
     char *at[WARP_SIZE];
     if (!access_locate(warp, op, lanes, at))
         return;

@@ -17,7 +17,8 @@ bool memory_open(struct device_memory *memory, struct failure *failure) {
     *memory = (struct device_memory){.lock = PTHREAD_MUTEX_INITIALIZER};
     memory->page_users = NEW(&memory->pool, uint32_t, LARGEST_RANGE / PAGE);
     for (uint64_t size = LARGEST_RANGE; size >= 64 * PAGE; size /= 2) {
-        char *start = mmap((void *)PREFERRED_START, size + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        char *start = mmap((void *)PREFERRED_START, size + PAGE, PROT_NONE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (start == MAP_FAILED)
             continue;
         memory->start = round_up((uintptr_t)start, PAGE);
@@ -72,8 +73,8 @@ uint64_t memory_allocate(struct device_memory *memory, uint64_t size, enum memor
             break;
         range.start = MAX(range.start, round_up(next->start + next->size, alignment));
     }
-    if (size < half && range.start + range.size < limit - PAGE && failure_guard(make_room, memory, &failure) &&
-        enter_pages(memory, range)) {
+    if (size < half && range.start + range.size < limit - PAGE &&
+        failure_guard(make_room, memory, &failure) && enter_pages(memory, range)) {
         struct memory_range *slot = &memory->allocations.items[at];
         memmove(slot + 1, slot, (memory->allocations.count++ - at) * sizeof *slot);
         *slot = range;
@@ -105,7 +106,8 @@ bool memory_share_host(struct device_memory *memory, uint64_t address, uint64_t 
     pthread_mutex_lock(&memory->lock);
     bool done = size && failure_guard(make_room, memory, &failure);
     if (done)
-        memory->host_ranges.items[memory->host_ranges.count++] = (struct memory_range){address, size};
+        memory->host_ranges.items[memory->host_ranges.count++] =
+            (struct memory_range){address, size};
     EACH(range, memory->host_ranges) {
         if (!size && range->start == address) {
             *range = memory->host_ranges.items[--memory->host_ranges.count];

@@ -43,9 +43,11 @@ static inline bool memory_is_device(const struct device_memory *memory, uint64_t
 }
 
 /* The access must be aligned, so that it lies in one page. */
-static inline bool memory_is_mapped(const struct device_memory *memory, uint64_t address, uint64_t size) {
-    return memory_is_device(memory, address) ? memory->page_users[(address - memory->start) >> DEVICE_PAGE_BITS] != 0
-                                             : memory_in_host_range(memory, address, size);
+static inline bool memory_is_mapped(const struct device_memory *memory, uint64_t address,
+                                    uint64_t size) {
+    return memory_is_device(memory, address)
+               ? memory->page_users[(address - memory->start) >> DEVICE_PAGE_BITS] != 0
+               : memory_in_host_range(memory, address, size);
 }
 
 #endif

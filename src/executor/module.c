@@ -12,13 +12,16 @@ struct memory_range executor_variable(const struct executor_module *module, cons
     return (struct memory_range){module->addresses[index], module->ptx.variables.items[index].size};
 }
 
-static void initialise(const struct executor_module *module, const struct ptx_variable *variable, char *bytes) {
+static void initialise(const struct executor_module *module, const struct ptx_variable *variable,
+                       char *bytes) {
     memset(bytes, 0, variable->size);
     if (variable->initial.count)
         memcpy(bytes, variable->initial.items, variable->initial.count);
     EACH(relocation, variable->relocations) {
-        uint64_t address = executor_variable(module, relocation->symbol).start + (uint64_t)relocation->addend;
-        memcpy(bytes + relocation->offset, &address, MIN(sizeof address, variable->size - relocation->offset));
+        uint64_t address =
+            executor_variable(module, relocation->symbol).start + (uint64_t)relocation->addend;
+        memcpy(bytes + relocation->offset, &address,
+               MIN(sizeof address, variable->size - relocation->offset));
     }
 }
 
@@ -30,7 +33,8 @@ bool executor_load(struct executor_module *module, struct device_memory *memory,
     const struct ptx_variable *variables = module->ptx.variables.items;
     module->addresses = NEW(&module->pool, uint64_t, module->ptx.variables.count);
     for (size_t i = 0; i < module->ptx.variables.count; i++)
-        if (is_in_memory(&variables[i]) && !(module->addresses[i] = memory_allocate(memory, variables[i].size, owner)))
+        if (is_in_memory(&variables[i]) &&
+            !(module->addresses[i] = memory_allocate(memory, variables[i].size, owner)))
             return FAIL(failure, "no memory for the device variable %s", variables[i].name);
     for (size_t i = 0; i < module->ptx.variables.count; i++)
         if (module->addresses[i])
@@ -46,8 +50,8 @@ void executor_unload(struct executor_module *module) {
     *module = (struct executor_module){0};
 }
 
-bool executor_decode(struct executor_module *module, const char *name, const struct program **program,
-                     struct failure *failure) {
+bool executor_decode(struct executor_module *module, const char *name,
+                     const struct program **program, struct failure *failure) {
     EACH(known, module->programs) {
         if (!strcmp((*known)->kernel.functions.items[0].name, name)) {
             *program = *known;

@@ -49,9 +49,10 @@ void run_active_mask(struct warp *warp, const struct op *op, uint32_t lanes) {
 void run_is_space(struct warp *warp, const struct op *op, uint32_t lanes) {
     EACH_LANE(lane, lanes) {
         uint64_t address = row_get(warp, op->in[0], lane);
-        enum ptx_space space = address - SHARED_WINDOW < WINDOW_SIZE ? SPACE_SHARED
-                             : address - LOCAL_WINDOW < WINDOW_SIZE ? SPACE_LOCAL
-                             : address - ARGUMENT_WINDOW < WINDOW_SIZE ? SPACE_CONST : SPACE_GLOBAL;
+        enum ptx_space space = address - SHARED_WINDOW < WINDOW_SIZE     ? SPACE_SHARED
+                               : address - LOCAL_WINDOW < WINDOW_SIZE    ? SPACE_LOCAL
+                               : address - ARGUMENT_WINDOW < WINDOW_SIZE ? SPACE_CONST
+                                                                         : SPACE_GLOBAL;
         enum ptx_space asked = op->instruction->space;
         row_set(warp, op->result, lane, space == (asked == SPACE_PARAM ? SPACE_CONST : asked));
     }

@@ -2,15 +2,53 @@
 #include "executor/machine.h"
 
 enum special {
-    TID = 0, NTID = 3, CTAID = 6, NCTAID = 9, LANE = 12, WARP, WARP_COUNT, SM, SM_COUNT, LANES_EQ, LANES_LT, LANES_LE,
-    LANES_GT, LANES_GE, DYNAMIC_SHARED, TOTAL_SHARED, CLOCK
+    TID = 0,
+    NTID = 3,
+    CTAID = 6,
+    NCTAID = 9,
+    LANE = 12,
+    WARP,
+    WARP_COUNT,
+    SM,
+    SM_COUNT,
+    LANES_EQ,
+    LANES_LT,
+    LANES_LE,
+    LANES_GT,
+    LANES_GE,
+    DYNAMIC_SHARED,
+    TOTAL_SHARED,
+    CLOCK
 };
 
-static const char *const names[] = {
-    "%tid.x", "%tid.y", "%tid.z", "%ntid.x", "%ntid.y", "%ntid.z", "%ctaid.x", "%ctaid.y", "%ctaid.z",
-    "%nctaid.x", "%nctaid.y", "%nctaid.z", "%laneid", "%warpid", "%nwarpid", "%smid", "%nsmid",
-    "%lanemask_eq", "%lanemask_lt", "%lanemask_le", "%lanemask_gt", "%lanemask_ge",
-    "%dynamic_smem_size", "%total_smem_size", "%clock", "%clock64", "%globaltimer", "%globaltimer_lo"};
+static const char *const names[] = {"%tid.x",
+                                    "%tid.y",
+                                    "%tid.z",
+                                    "%ntid.x",
+                                    "%ntid.y",
+                                    "%ntid.z",
+                                    "%ctaid.x",
+                                    "%ctaid.y",
+                                    "%ctaid.z",
+                                    "%nctaid.x",
+                                    "%nctaid.y",
+                                    "%nctaid.z",
+                                    "%laneid",
+                                    "%warpid",
+                                    "%nwarpid",
+                                    "%smid",
+                                    "%nsmid",
+                                    "%lanemask_eq",
+                                    "%lanemask_lt",
+                                    "%lanemask_le",
+                                    "%lanemask_gt",
+                                    "%lanemask_ge",
+                                    "%dynamic_smem_size",
+                                    "%total_smem_size",
+                                    "%clock",
+                                    "%clock64",
+                                    "%globaltimer",
+                                    "%globaltimer_lo"};
 
 uint32_t special_find(const char *name) {
     for (uint32_t which = 0; which < COUNT_OF(names); which++)

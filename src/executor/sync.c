@@ -11,8 +11,8 @@ static const struct op *waiting_op(const struct warp *warp, uint32_t lane) {
 static uint32_t members_of(const struct warp *warp, uint32_t lane) {
     const struct ptx_instruction *instruction = waiting_op(warp, lane)->instruction;
     if (ptx_effect(instruction) == EFFECT_MATRIX)
-return warp->live;
-uint32_t last = instruction->operand_count - (instruction->opcode == OP_BAR_WARP ? 1 : 2);
+        return warp->live;
+    uint32_t last = instruction->operand_count - (instruction->opcode == OP_BAR_WARP ? 1 : 2);
     return ((uint32_t)warp->offered[last][lane] | 1U << lane) & warp->live;
 }
 
@@ -31,7 +31,8 @@ static uint64_t vote(const struct ptx_instruction *instruction, uint32_t yes, ui
     return yes == members || (ptx_has(instruction, MOD_UNI) && !yes);
 }
 
-static uint64_t reduce(const struct warp *warp, const struct ptx_instruction *instruction, uint32_t members) {
+static uint64_t reduce(const struct warp *warp, const struct ptx_instruction *instruction,
+                       uint32_t members) {
     uint64_t total = warp->offered[0][__builtin_ctz(members)];
     EACH_LANE(lane, members & (members - 1))
         total = evaluate_atomic(instruction, total, warp->offered[0][lane], 0, false);
@@ -43,10 +44,11 @@ static void finish_warp_op(struct warp *warp, uint32_t lane, uint32_t members) {
     const struct ptx_instruction *instruction = op->instruction;
     uint64_t result = 0;
     bool flag = false;
-if (ptx_effect(instruction) == EFFECT_MATRIX) /* where the other lanes are at something else */
-return;
+    if (ptx_effect(instruction) == EFFECT_MATRIX) /* where the other lanes are at something else */
+        return;
     if (instruction->opcode == OP_SHFL) {
-        uint32_t source = shuffle_source(instruction, lane, (uint32_t)warp->offered[1][lane], (uint32_t)warp->offered[2][lane], &flag);
+        uint32_t source = shuffle_source(instruction, lane, (uint32_t)warp->offered[1][lane],
+                                         (uint32_t)warp->offered[2][lane], &flag);
         result = members >> source & 1 ? warp->offered[0][source] : 0;
     } else if (instruction->opcode == OP_VOTE) {
         result = vote(instruction, lanes_offering(warp, members, 1), members);
@@ -69,11 +71,11 @@ static void release_warp_ops(struct warp *warp) {
         if (members & ~warp->at_warp_op)
             continue;
         const struct op *first = waiting_op(warp, (uint32_t)__builtin_ctz(members));
-if (ptx_effect(first->instruction) == EFFECT_MATRIX)
-tensor_core_multiply(warp, first);
-else
-EACH_LANE(lane, members)
-            finish_warp_op(warp, lane, members);
+        if (ptx_effect(first->instruction) == EFFECT_MATRIX)
+            tensor_core_multiply(warp, first);
+        else
+            EACH_LANE(lane, members)
+                finish_warp_op(warp, lane, members);
         warp->at_warp_op &= ~members;
     }
 }
@@ -109,8 +111,9 @@ static void release_barrier(struct block *block, uint32_t id) {
         EACH_LANE(lane, barrier.votes ? warp->waiting[id] : 0) {
             const struct op *op = waiting_op(warp, lane);
             row_set(warp, op->result, lane,
-                    ptx_has(op->instruction, MOD_POPC) ? barrier.yes_votes
-                    : ptx_has(op->instruction, MOD_AND) ? barrier.yes_votes == barrier.votes : barrier.yes_votes != 0);
+                    ptx_has(op->instruction, MOD_POPC)  ? barrier.yes_votes
+                    : ptx_has(op->instruction, MOD_AND) ? barrier.yes_votes == barrier.votes
+                                                        : barrier.yes_votes != 0);
         }
         warp->at_barrier &= ~warp->waiting[id];
         warp->arrived[id] = warp->waiting[id] = 0;
@@ -120,13 +123,15 @@ static void release_barrier(struct block *block, uint32_t id) {
 void sync_arrive_barrier(struct warp *warp, const struct op *op, uint32_t lanes) {
     const struct ptx_instruction *instruction = op->instruction;
     bool reduces = instruction->opcode == OP_BAR_RED;
-    uint32_t first = (uint32_t)__builtin_ctz(lanes), id = row_get(warp, op->in[0], first) % BARRIERS;
+    uint32_t first = (uint32_t)__builtin_ctz(lanes),
+             id = row_get(warp, op->in[0], first) % BARRIERS;
     struct barrier *barrier = &warp->block->barriers[id];
     if (instruction->operand_count == (reduces ? 4U : 2U))
         barrier->expected = (uint32_t)row_get(warp, op->in[1], first);
     if (reduces) {
         barrier->votes += (uint32_t)__builtin_popcount(lanes);
-        barrier->yes_votes += (uint32_t)__builtin_popcount(lanes & row_mask(warp, op->in[MIN(instruction->operand_count, 4) - 2]));
+        barrier->yes_votes += (uint32_t)__builtin_popcount(
+            lanes & row_mask(warp, op->in[MIN(instruction->operand_count, 4) - 2]));
     }
     warp->arrived[id] |= lanes;
     if (!ptx_has(instruction, MOD_ARRIVE)) {

@@ -37,7 +37,8 @@ static void jump_by_table(struct warp *warp, const struct op *op, uint32_t lanes
     EACH_LANE(lane, lanes) {
         uint64_t index = row_get(warp, op->in[0], lane);
         if (index + 1 < table->operand_count)
-            warp->next[lane] = program->op_of[program->kernel.labels.items[table->operands[index + 1].index]];
+            warp->next[lane] =
+                program->op_of[program->kernel.labels.items[table->operands[index + 1].index]];
         else
             warp_fail(warp, op, lane, FAULT_TRAP, "a jump outside its table");
     }
@@ -71,7 +72,7 @@ static void run_path(struct warp *warp, struct path path, int *turn) {
         }
         bool is_branch = op->control == CONTROL_BRANCH;
         if (op->control == CONTROL_TABLE || (is_branch && op->offset < path.op))
-*turn = warp->is_waiting ? 0 : *turn - 1;
+            *turn = warp->is_waiting ? 0 : *turn - 1;
         if (is_branch && lanes == path.lanes && *turn > 0) {
             path.op = (uint32_t)op->offset;
             continue;
@@ -89,7 +90,7 @@ static void run_path(struct warp *warp, struct path path, int *turn) {
 bool warp_run(struct warp *warp) {
     bool ran = false;
     warp->polls = 0;
-warp->is_waiting = false;
+    warp->is_waiting = false;
     for (int turn = TURN; turn > 0 && !warp->block->has_failed; ran = true) {
         uint32_t ready = warp->live & ~warp->at_barrier & ~warp->at_warp_op;
         if (!ready)

@@ -26,8 +26,10 @@ struct difference {
 };
 /* Compares each element of the bad trace with the good one's, and leaves the bad trace only the
  * findings that the good one lacks. */
-bool difference_find(struct trace *good, struct trace *bad, struct difference *difference, struct failure *failure);
-void explain_difference(struct page *page, const struct trace *bad, const struct difference *difference);
+bool difference_find(struct trace *good, struct trace *bad, struct difference *difference,
+                     struct failure *failure);
+void explain_difference(struct page *page, const struct trace *bad,
+                        const struct difference *difference);
 
 /* json.c. The difference may be null. */
 void explain_json(struct text *out, const struct trace *trace, const struct difference *difference);

@@ -11,7 +11,8 @@ const char *explain_place(const struct trace *trace, uint32_t site) {
     if (place->file == NONE)
         return trace_site_text(trace, site);
     const char *path = trace->files.items[place->file].path;
-    if (getcwd(folder, sizeof folder) && text_starts_with(path, folder) && path[strlen(folder)] == '/')
+    if (getcwd(folder, sizeof folder) && text_starts_with(path, folder) &&
+        path[strlen(folder)] == '/')
         path += strlen(folder) + 1;
     return pool_format(trace->pool, "%s:%u", path, place->line);
 }
@@ -26,13 +27,18 @@ static void add_source(struct page *page, const struct trace *trace, uint32_t si
     while (length && (line[length] & 0xc0) == 0x80) /* inside a character */
         length--;
     if (*line)
-        text_add(&page->text, "%6u | %.*s%s\n", trace->sites.items[site].line, (int)length, line, line[length] ? "..." : "");
+        text_add(&page->text, "%6u | %.*s%s\n", trace->sites.items[site].line, (int)length, line,
+                 line[length] ? "..." : "");
 }
 
-static void add_finding(struct page *page, const struct trace *trace, const struct finding *finding, bool in_full) {
-    const char *kind = page->has_colour ? pool_format(trace->pool, "\033[1;31m%s\033[m", finding->kind) : finding->kind;
+static void add_finding(struct page *page, const struct trace *trace, const struct finding *finding,
+                        bool in_full) {
+    const char *kind = page->has_colour
+                           ? pool_format(trace->pool, "\033[1;31m%s\033[m", finding->kind)
+                           : finding->kind;
     if (finding->place_count)
-        text_add(&page->text, "%s: ", explain_bold(page, explain_place(trace, finding->places[0].site)));
+        text_add(&page->text,
+                 "%s: ", explain_bold(page, explain_place(trace, finding->places[0].site)));
     text_add(&page->text, "%s: %s\n", kind, finding->message);
     if (!in_full)
         return;
@@ -41,14 +47,16 @@ static void add_finding(struct page *page, const struct trace *trace, const stru
     if (finding->detail)
         text_add(&page->text, "       = %s\n", finding->detail);
     for (uint32_t i = 1; i < finding->place_count; i++)
-        text_add(&page->text, "%s: note: the %s\n", explain_place(trace, finding->places[i].site), finding->places[i].role);
+        text_add(&page->text, "%s: note: the %s\n", explain_place(trace, finding->places[i].site),
+                 finding->places[i].role);
 }
 
 void explain_findings(struct page *page, const struct trace *trace) {
     for (size_t i = 0; i < MIN(trace->findings.count, SHOWN); i++)
         add_finding(page, trace, &trace->findings.items[i], i < SHOWN_IN_FULL);
     if (trace->findings.count > SHOWN)
-        text_add(&page->text, "and %zu more, in the view `findings`\n", trace->findings.count - SHOWN);
+        text_add(&page->text, "and %zu more, in the view `findings`\n",
+                 trace->findings.count - SHOWN);
     if (trace->findings.count)
         text_add(&page->text, "\n");
 }

@@ -25,7 +25,10 @@ static void add_member(struct text *out, const char *name, const char *value) {
 static void add_place(struct text *out, const struct trace *trace, const struct place *place) {
     const struct site *site = &trace->sites.items[place->site];
     text_add(out, "{");
-    add_member(out, "file", site->file != NONE ? trace->files.items[site->file].path : site->ptx_line ? "PTX" : NULL);
+    add_member(out, "file",
+               site->file != NONE ? trace->files.items[site->file].path
+               : site->ptx_line   ? "PTX"
+                                  : NULL);
     text_add(out, ", \"line\": %u", site->file != NONE ? site->line : site->ptx_line);
     add_member(out, "role", place->role);
     text_add(out, "}");
@@ -58,18 +61,23 @@ static void add_runs(struct text *out, const char *name, products list) {
     text_add(out, "]}");
 }
 
-static void add_element(struct text *out, const struct trace *trace, const struct element *element) {
-    const struct tensor *tensor = element->tensor == NONE ? NULL : &trace->tensors.items[element->tensor];
+static void add_element(struct text *out, const struct trace *trace,
+                        const struct element *element) {
+    const struct tensor *tensor =
+        element->tensor == NONE ? NULL : &trace->tensors.items[element->tensor];
     struct position position = tensor ? element_position(trace, element) : (struct position){0};
     add_member(out, "tensor", tensor ? tensor->name : NULL);
     add_member(out, "coords", tensor ? position_text(out->pool, &position) : NULL);
     add_member(out, "value", tensor ? number_text(out->pool, tensor->type, element->bits) : NULL);
     add_member(out, "gap", element->gap);
-    text_add(out, ", \"launch\": %u, \"complete\": %s", element->launch, element->gap ? "false" : "true");
+    text_add(out, ", \"launch\": %u, \"complete\": %s", element->launch,
+             element->gap ? "false" : "true");
 }
 
-void explain_json(struct text *out, const struct trace *trace, const struct difference *difference) {
-    const char *verdict = difference ? verdict_names[difference->verdict] : trace_note(trace, "verdict");
+void explain_json(struct text *out, const struct trace *trace,
+                  const struct difference *difference) {
+    const char *verdict =
+        difference ? verdict_names[difference->verdict] : trace_note(trace, "verdict");
     text_add(out, "{");
     if (*verdict) {
         add_member(out, "verdict", pool_string(out->pool, verdict, strcspn(verdict, ":")));
@@ -77,7 +85,8 @@ void explain_json(struct text *out, const struct trace *trace, const struct diff
     }
     json_add_findings(out, trace);
     text_add(out, ",\n \"elements\": [");
-    for (size_t i = 0; i < (difference ? difference->comparisons.count : trace->elements.count); i++) {
+    for (size_t i = 0; i < (difference ? difference->comparisons.count : trace->elements.count);
+         i++) {
         const struct comparison *comparison = difference ? &difference->comparisons.items[i] : NULL;
         text_add(out, "%s\n  {", i ? "," : "");
         add_element(out, trace, &trace->elements.items[comparison ? comparison->element : i]);

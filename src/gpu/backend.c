@@ -39,8 +39,11 @@ static void describe(struct device_description *description) {
     driver.cuCtxGetDevice(&device);
     driver.cuDeviceGetName(description->name, sizeof description->name, device);
     driver.cuDriverGetVersion(&version);
-    snprintf(description->software, sizeof description->software, "CUDA %d.%d", version / 1000, version % 1000 / 10);
-    description->architecture = (unsigned)(10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+    snprintf(description->software, sizeof description->software, "CUDA %d.%d", version / 1000,
+             version % 1000 / 10);
+    description->architecture =
+        (unsigned)(10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
 }
 
 static uint64_t context(void) {
@@ -54,13 +57,18 @@ static bool settle(double timeout, struct failure *failure) {
     CUcontext current = NULL;
     CUresult result = driver.cuCtxGetCurrent(&current);
     progress_flush();
-    if (!result && own.context != context() && !(result = driver.cuStreamCreate(&own.stream, CU_STREAM_NON_BLOCKING)) && !(result = driver.cuEventCreate(&own.event, CU_EVENT_DISABLE_TIMING)))
+    if (!result && own.context != context() &&
+        !(result = driver.cuStreamCreate(&own.stream, CU_STREAM_NON_BLOCKING)) &&
+        !(result = driver.cuEventCreate(&own.event, CU_EVENT_DISABLE_TIMING)))
         own.context = context();
     result = result ? result : driver.cuCtxRecordEvent(current, own.event);
-    for (double started = clock_seconds(); !result && (result = driver.cuEventQuery(own.event)) == CUDA_ERROR_NOT_READY; result = CUDA_SUCCESS) {
+    for (double started = clock_seconds();
+         !result && (result = driver.cuEventQuery(own.event)) == CUDA_ERROR_NOT_READY;
+         result = CUDA_SUCCESS) {
         double waited = clock_seconds() - started;
         if (waited > timeout || (waited > BUSY_SECONDS && session_was_interrupted()))
-            return FAIL(failure, "earlier work on the device didn't end, as when a kernel waits for the host or a later launch");
+            return FAIL(failure, "earlier work on the device didn't end, as when a kernel waits "
+                                 "for the host or a later launch");
         if (waited > BUSY_SECONDS)
             clock_sleep(1e-3);
     }
@@ -68,7 +76,8 @@ static bool settle(double timeout, struct failure *failure) {
     return succeeds(result, "earlier work", failure);
 }
 
-static void find_variable(const struct launch *launch, const char *name, uint64_t *address, uint64_t *size) {
+static void find_variable(const struct launch *launch, const char *name, uint64_t *address,
+                          uint64_t *size) {
     const struct gpu_kernel *kernel = ((const struct gpu_launch *)launch->native)->kernel;
     CUdeviceptr found = 0;
     size_t bytes = 0;
@@ -89,9 +98,14 @@ static void find_allocation(uint64_t address, uint64_t *start, uint64_t *size) {
 
 /* A block's warps are dealt to four partitions, and a cooperative grid must be resident at once. */
 static unsigned most_registers(const struct launch_shape *shape) {
-    uint64_t warps = (launch_volume(shape->block) + WARP_SIZE - 1) / WARP_SIZE, multiprocessors = (uint64_t)MAX(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), 1);
-    warps *= shape->is_cooperative ? (launch_volume(shape->grid) + multiprocessors - 1) / multiprocessors : 1;
-    return (unsigned)MIN(REGISTERS_PER_PARTITION / (WARP_SIZE * MAX((warps + 3) / 4, 1)) & ~7ULL, MOST_REGISTERS);
+    uint64_t warps = (launch_volume(shape->block) + WARP_SIZE - 1) / WARP_SIZE,
+             multiprocessors =
+                 (uint64_t)MAX(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), 1);
+    warps *= shape->is_cooperative
+                 ? (launch_volume(shape->grid) + multiprocessors - 1) / multiprocessors
+                 : 1;
+    return (unsigned)MIN(REGISTERS_PER_PARTITION / (WARP_SIZE * MAX((warps + 3) / 4, 1)) & ~7ULL,
+                         MOST_REGISTERS);
 }
 
 static void unload(struct backend_module *module) {
@@ -100,22 +114,29 @@ static void unload(struct backend_module *module) {
     free(module);
 }
 
-static bool load(const struct launch *launch, const char *ptx, struct backend_module **loaded, struct failure *failure) {
+static bool load(const struct launch *launch, const char *ptx, struct backend_module **loaded,
+                 struct failure *failure) {
     char log[1024] = "";
-    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS};
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+                              CU_JIT_MAX_REGISTERS};
     void *values[] = {log, (void *)sizeof log, (void *)(uintptr_t)most_registers(&launch->shape)};
     struct backend_module *module = calloc(1, sizeof *module);
     if (!module)
         return FAIL(failure, "out of memory");
-    CUresult result = driver.cuModuleLoadDataEx(&module->module, ptx, COUNT_OF(options), options, values);
-    if (!result && !(result = driver.cuModuleGetFunction(&module->function, module->module, launch->kernel))) {
+    CUresult result =
+        driver.cuModuleLoadDataEx(&module->module, ptx, COUNT_OF(options), options, values);
+    if (!result &&
+        !(result = driver.cuModuleGetFunction(&module->function, module->module, launch->kernel))) {
         *loaded = module;
         return true;
     }
     unload(module);
     if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
-        return FAIL(failure, "the driver is older than the nvcc that built the program, so it can't compile its PTX; update the driver, or build with an older toolkit");
-    return FAIL(failure, "the driver can't compile the instrumented kernel: %s: %.*s", driver_error_text(result), (int)strcspn(log, "\n"), log);
+        return FAIL(failure,
+                    "the driver is older than the nvcc that built the program, so it can't compile "
+                    "its PTX; update the driver, or build with an older toolkit");
+    return FAIL(failure, "the driver can't compile the instrumented kernel: %s: %.*s",
+                driver_error_text(result), (int)strcspn(log, "\n"), log);
 }
 
 static uint64_t variable(struct backend_module *module, const char *name) {
@@ -126,25 +147,37 @@ static uint64_t variable(struct backend_module *module, const char *name) {
 static uint64_t shared_limit(struct backend_module *module, const struct launch *launch) {
     int declared = 0;
     driver.cuFuncGetAttribute(&declared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, module->function);
-    uint64_t end = (uint64_t)attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK) + (uint64_t)declared + launch->shape.shared_bytes;
+    uint64_t end = (uint64_t)attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK) +
+                   (uint64_t)declared + launch->shape.shared_bytes;
     return (end + SHARED_UNIT - 1) / SHARED_UNIT * SHARED_UNIT;
 }
 
-static bool start(struct backend_module *module, const struct launch *launch, struct failure *failure) {
+static bool start(struct backend_module *module, const struct launch *launch,
+                  struct failure *failure) {
     const struct launch_shape *shape = &launch->shape;
-    CUlaunchAttribute attributes[] = {{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = shape->is_cooperative}, ((const struct gpu_launch *)launch->native)->cluster};
-    CUlaunchConfig config = {shape->grid[0], shape->grid[1], shape->grid[2], shape->block[0], shape->block[1], shape->block[2], shape->shared_bytes, own.stream, attributes, attributes[1].id ? 2 : 1};
+    CUlaunchAttribute attributes[] = {
+        {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = shape->is_cooperative},
+        ((const struct gpu_launch *)launch->native)->cluster};
+    CUlaunchConfig config = {shape->grid[0],          shape->grid[1],  shape->grid[2],
+                             shape->block[0],         shape->block[1], shape->block[2],
+                             shape->shared_bytes,     own.stream,      attributes,
+                             attributes[1].id ? 2 : 1};
     size_t size = launch->argument_size;
-    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)launch->arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)launch->arguments,
+                      CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
     if (shape->shared_bytes)
-        driver.cuFuncSetAttribute(module->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)shape->shared_bytes);
-    return succeeds(driver.cuLaunchKernelEx(&config, module->function, NULL, size ? packed : NULL), "launching its copy", failure);
+        driver.cuFuncSetAttribute(module->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                  (int)shape->shared_bytes);
+    return succeeds(driver.cuLaunchKernelEx(&config, module->function, NULL, size ? packed : NULL),
+                    "launching its copy", failure);
 }
 
 static enum backend_progress poll(struct backend_module *module, struct failure *failure) {
     CUresult result = driver.cuStreamQuery(own.stream);
     (void)module;
-    return result == CUDA_ERROR_NOT_READY ? BACKEND_RUNNING : succeeds(result, "its copy", failure) ? BACKEND_DONE : BACKEND_FAILED;
+    return result == CUDA_ERROR_NOT_READY          ? BACKEND_RUNNING
+           : succeeds(result, "its copy", failure) ? BACKEND_DONE
+                                                   : BACKEND_FAILED;
 }
 
 static uint64_t allocate(size_t size) {
@@ -171,14 +204,31 @@ static void release_mapped(void *memory) {
 }
 
 static bool copy(uint64_t to, uint64_t from, size_t size, struct failure *failure) {
-    return !size || (succeeds(driver.cuMemcpyAsync(to, from, size, own.stream), "a copy", failure) && succeeds(driver.cuStreamSynchronize(own.stream), "a copy", failure));
+    return !size ||
+           (succeeds(driver.cuMemcpyAsync(to, from, size, own.stream), "a copy", failure) &&
+            succeeds(driver.cuStreamSynchronize(own.stream), "a copy", failure));
 }
 
 static bool clear(uint64_t address, size_t size, struct failure *failure) {
     return succeeds(driver.cuMemsetD8Async(address, 0, size, own.stream), "a memset", failure);
 }
 
-const struct backend gpu_backend = {
-    .name = "gpu", .default_timeout = 60, .describe = describe, .context = context, .settle = settle, .find_variable = find_variable, .find_allocation = find_allocation,
-    .load = load, .unload = unload, .variable = variable, .shared_limit = shared_limit, .start = start, .poll = poll,
-    .allocate = allocate, .release = release, .allocate_mapped = allocate_mapped, .release_mapped = release_mapped, .copy = copy, .clear = clear};
+const struct backend gpu_backend = {.name = "gpu",
+                                    .default_timeout = 60,
+                                    .describe = describe,
+                                    .context = context,
+                                    .settle = settle,
+                                    .find_variable = find_variable,
+                                    .find_allocation = find_allocation,
+                                    .load = load,
+                                    .unload = unload,
+                                    .variable = variable,
+                                    .shared_limit = shared_limit,
+                                    .start = start,
+                                    .poll = poll,
+                                    .allocate = allocate,
+                                    .release = release,
+                                    .allocate_mapped = allocate_mapped,
+                                    .release_mapped = release_mapped,
+                                    .copy = copy,
+                                    .clear = clear};

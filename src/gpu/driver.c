@@ -5,8 +5,8 @@
 struct driver driver;
 
 #define QUOTED(name) #name
-#define FIND(name) \
-    if (!(*(void **)&driver.name = dlsym(library, QUOTED(name)))) \
+#define FIND(name)                                                                                 \
+    if (!(*(void **)&driver.name = dlsym(library, QUOTED(name))))                                  \
         lacking = #name;
 
 bool driver_open(struct failure *failure) {
@@ -15,7 +15,10 @@ bool driver_open(struct failure *failure) {
     if (!library)
         return FAIL(failure, "can't load the CUDA driver: %s", dlerror());
     DRIVER_CALLS(FIND)
-    return !lacking || FAIL(failure, "the CUDA driver lacks %s; update it to version 555 or later, or use --backend cpu", lacking);
+    return !lacking ||
+           FAIL(failure,
+                "the CUDA driver lacks %s; update it to version 555 or later, or use --backend cpu",
+                lacking);
 }
 
 const char *driver_error_text(CUresult result) {
@@ -25,6 +28,7 @@ const char *driver_error_text(CUresult result) {
 }
 
 bool driver_is_fatal(CUresult result) {
-    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT || result == CUDA_ERROR_ASSERT ||
+    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
+           result == CUDA_ERROR_ASSERT ||
            (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
 }

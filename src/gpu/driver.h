@@ -6,19 +6,25 @@
 
 #include <cuda.h>
 
-#define DRIVER_CALLS(X) \
-    X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(cuDeviceGetName) X(cuDriverGetVersion) \
-    X(cuEventCreate) X(cuEventQuery) X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncSetAttribute) X(cuGetErrorString) \
-    X(cuLaunchKernelEx) X(cuLibraryGetGlobal) X(cuLibraryGetManaged) X(cuMemAlloc) X(cuMemFree) X(cuMemFreeHost) X(cuMemGetAddressRange) \
-    X(cuMemHostAlloc) X(cuMemHostGetDevicePointer) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuModuleGetFunction) X(cuModuleGetGlobal) \
-    X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuStreamCreate) X(cuStreamIsCapturing) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWriteValue32) \
-    X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuKernelGetLibrary) X(cuKernelGetName) X(cuKernelGetParamInfo) X(cuCtxRecordEvent)
+#define DRIVER_CALLS(X)                                                                            \
+    X(cuCtxGetCurrent)                                                                             \
+    X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(cuDeviceGetName) \
+        X(cuDriverGetVersion) X(cuEventCreate) X(cuEventQuery) X(cuFuncGetAttribute)               \
+            X(cuFuncGetModule) X(cuFuncSetAttribute) X(cuGetErrorString) X(cuLaunchKernelEx)       \
+                X(cuLibraryGetGlobal) X(cuLibraryGetManaged) X(cuMemAlloc) X(cuMemFree)            \
+                    X(cuMemFreeHost) X(cuMemGetAddressRange) X(cuMemHostAlloc)                     \
+                        X(cuMemHostGetDevicePointer) X(cuMemcpyAsync) X(cuMemsetD8Async)           \
+                            X(cuModuleGetFunction) X(cuModuleGetGlobal) X(cuModuleLoadDataEx)      \
+                                X(cuModuleUnload) X(cuStreamCreate) X(cuStreamIsCapturing)         \
+                                    X(cuStreamQuery) X(cuStreamSynchronize)                        \
+                                        X(cuStreamWriteValue32) X(cuFuncGetName)                   \
+                                            X(cuFuncGetParamInfo) X(cuKernelGetLibrary)            \
+                                                X(cuKernelGetName) X(cuKernelGetParamInfo)         \
+                                                    X(cuCtxRecordEvent)
 
 /* cuda.h renames some calls to their latest versions, and so the members too. */
 #define AS_MEMBER(name) __typeof__(name) *(name);
-extern struct driver {
-    DRIVER_CALLS(AS_MEMBER)
-} driver;
+extern struct driver { DRIVER_CALLS(AS_MEMBER) } driver;
 
 bool driver_open(struct failure *failure);
 const char *driver_error_text(CUresult result);

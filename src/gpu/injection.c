@@ -18,7 +18,8 @@ static _Thread_local int depth;
 static pid_t process;
 
 void injection_wait_for_others(void) {
-    for (double started = clock_seconds(); calls_under_way && clock_seconds() - started < LONGEST_WAIT;)
+    for (double started = clock_seconds();
+         calls_under_way && clock_seconds() - started < LONGEST_WAIT;)
         clock_sleep(1e-4);
 }
 
@@ -41,7 +42,8 @@ static void handle(call_handler *handler, const CUpti_CallbackData *call, CUpti_
         session_refuse(failure.message);
 }
 
-static void CUPTIAPI on_call(void *context, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+static void CUPTIAPI on_call(void *context, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                             const void *data) {
     const CUpti_CallbackData *call = data;
     (void)context, (void)domain;
     if (is_inside_tigertail || id >= COUNT_OF(watched) || !watched[id])
@@ -96,11 +98,16 @@ static bool subscribe(struct failure *failure) {
     __typeof__(cuptiSubscribe) *subscribe_call;
     __typeof__(cuptiEnableCallback) *enable;
     CUpti_SubscriberHandle subscriber;
-    if (!library || !(*(void **)&subscribe_call = dlsym(library, "cuptiSubscribe")) || !(*(void **)&enable = dlsym(library, "cuptiEnableCallback")))
-        return FAIL(failure, "can't load CUPTI; set " CUPTI_VARIABLE " to the toolkit's libcupti.so, or use --backend cpu");
+    if (!library || !(*(void **)&subscribe_call = dlsym(library, "cuptiSubscribe")) ||
+        !(*(void **)&enable = dlsym(library, "cuptiEnableCallback")))
+        return FAIL(failure, "can't load CUPTI; set " CUPTI_VARIABLE
+                             " to the toolkit's libcupti.so, or use --backend cpu");
     CUptiResult result = subscribe_call(&subscriber, on_call, NULL);
     if (result)
-        return FAIL(failure, "CUPTI won't subscribe (error %d); it serves one tool at a time, so turn off any profiler, and it must be no newer than the driver", result);
+        return FAIL(failure,
+                    "CUPTI won't subscribe (error %d); it serves one tool at a time, so turn off "
+                    "any profiler, and it must be no newer than the driver",
+                    result);
     const struct watched_call *lists[] = {memory_calls, module_calls, launch_calls};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (const struct watched_call *call = lists[i]; call->id; call++) {

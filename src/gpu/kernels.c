@@ -65,12 +65,16 @@ void kernels_link_output(const void *state, const void *cubin) {
 static void find_layout(struct gpu_kernel *kernel, CUfunction function) {
     size_t offset, size;
     CUresult result;
-    while (!(result = kernel->module ? driver.cuFuncGetParamInfo(function, kernel->parameters.count, &offset, &size)
-                                     : driver.cuKernelGetParamInfo((CUkernel)function, kernel->parameters.count, &offset, &size))) {
+    while (!(result =
+                 kernel->module
+                     ? driver.cuFuncGetParamInfo(function, kernel->parameters.count, &offset, &size)
+                     : driver.cuKernelGetParamInfo((CUkernel)function, kernel->parameters.count,
+                                                   &offset, &size))) {
         PUSH(&pool, kernel->parameters, {offset, offset + size});
         kernel->argument_size = MAX(kernel->argument_size, offset + size);
     }
-    kernel->has_layout = result == CUDA_ERROR_INVALID_VALUE && kernel->argument_size <= MOST_ARGUMENT_BYTES;
+    kernel->has_layout =
+        result == CUDA_ERROR_INVALID_VALUE && kernel->argument_size <= MOST_ARGUMENT_BYTES;
 }
 
 /* cudart passes a CUkernel in place of a CUfunction, and the queries of each fail on the other. */
@@ -82,11 +86,13 @@ const struct gpu_kernel *kernels_find(CUfunction function) {
     const char *symbol = NULL;
     if (!driver.cuFuncGetModule(&kernel->module, function))
         driver.cuFuncGetName(&symbol, function);
-    else if (kernel->module = NULL, !driver.cuKernelGetLibrary(&kernel->library, (CUkernel)function))
+    else if (kernel->module = NULL,
+             !driver.cuKernelGetLibrary(&kernel->library, (CUkernel)function))
         driver.cuKernelGetName(&symbol, (CUkernel)function);
     uint32_t image = *slot_of(kernel->module ? (const void *)kernel->module : kernel->library);
     image = image == NONE ? *slot_of(function) : image;
-    if (!(kernel->known = session_add_kernel(image == NONE ? NULL : images.items[image], symbol ? symbol : "unknown")))
+    if (!(kernel->known = session_add_kernel(image == NONE ? NULL : images.items[image],
+                                             symbol ? symbol : "unknown")))
         return NULL;
     if (symbol)
         find_layout(kernel, function);

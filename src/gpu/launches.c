@@ -14,7 +14,8 @@ static int captures;
 
 bool launches_are_captured(CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return captures && stream && !driver.cuStreamIsCapturing(stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
+    return captures && stream && !driver.cuStreamIsCapturing(stream, &status) &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 static bool pack_arguments(const struct gpu_kernel *kernel, void **values, void **extra) {
@@ -22,7 +23,8 @@ static bool pack_arguments(const struct gpu_kernel *kernel, void **values, void 
         return false;
     memset(arguments, 0, kernel->argument_size);
     for (size_t i = 0; values && i < kernel->parameters.count; i++)
-        memcpy(arguments + kernel->parameters.items[i].start, values[i], kernel->parameters.items[i].end - kernel->parameters.items[i].start);
+        memcpy(arguments + kernel->parameters.items[i].start, values[i],
+               kernel->parameters.items[i].end - kernel->parameters.items[i].start);
     const void *buffer = NULL;
     size_t size = 0;
     for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
@@ -38,33 +40,51 @@ static CUstream stream_of(const CUpti_CallbackData *call, CUstream stream) {
     return stream ? stream : strstr(call->functionName, "_ptsz") ? CU_STREAM_PER_THREAD : NULL;
 }
 
-static void begin(const struct gpu_kernel *kernel, struct launch_shape shape, CUstream stream, bool has_arguments, const char *refusal) {
+static void begin(const struct gpu_kernel *kernel, struct launch_shape shape, CUstream stream,
+                  bool has_arguments, const char *refusal) {
     current.native.kernel = kernel;
-    current.launch = (struct launch){0, kernel->known->symbol, shape, has_arguments ? arguments : NULL, has_arguments ? kernel->argument_size : 0, &current.native, NULL, 0};
+    current.launch = (struct launch){0,
+                                     kernel->known->symbol,
+                                     shape,
+                                     has_arguments ? arguments : NULL,
+                                     has_arguments ? kernel->argument_size : 0,
+                                     &current.native,
+                                     NULL,
+                                     0};
     current.stream = stream;
     current.is_captured = launches_are_captured(stream);
     current.is_begun = true;
     if (captures)
-        refusal = current.is_captured ? "it is captured into a CUDA graph, where it can't be replayed; launch it once outside the graph" : "a CUDA graph is being captured on another stream";
+        refusal = current.is_captured ? "it is captured into a CUDA graph, where it can't be "
+                                        "replayed; launch it once outside the graph"
+                                      : "a CUDA graph is being captured on another stream";
     if (session_may_examine(kernel->known))
         injection_wait_for_others();
     current.is_attended = session_before_launch(&current.launch, kernel->known, refusal);
 }
 
-static void begin_kernel(CUfunction function, struct launch_shape shape, CUstream stream, void **values, void **extra) {
+static void begin_kernel(CUfunction function, struct launch_shape shape, CUstream stream,
+                         void **values, void **extra) {
     const struct gpu_kernel *kernel = kernels_find(function);
     if (kernel)
         begin(kernel, shape, stream, pack_arguments(kernel, values, extra), NULL);
 }
 
-#define SHAPE_OF(from, is_cooperative) \
-    (struct launch_shape){{(from)->gridDimX, (from)->gridDimY, (from)->gridDimZ}, {(from)->blockDimX, (from)->blockDimY, (from)->blockDimZ}, (from)->sharedMemBytes, is_cooperative}
+#define SHAPE_OF(from, is_cooperative)                                                             \
+    (struct launch_shape) {                                                                        \
+        {(from)->gridDimX, (from)->gridDimY, (from)->gridDimZ},                                    \
+            {(from)->blockDimX, (from)->blockDimY, (from)->blockDimZ}, (from)->sharedMemBytes,     \
+            is_cooperative                                                                         \
+    }
 
 static void launch_plain(const CUpti_CallbackData *call, CUpti_CallbackId id) {
-    const cuLaunchKernel_params *launch = call->functionParams; /* a cooperative one lacks only the last member */
-    bool is_cooperative = id == CALL_ID(cuLaunchCooperativeKernel) || id == CALL_ID(cuLaunchCooperativeKernel_ptsz);
+    const cuLaunchKernel_params *launch =
+        call->functionParams; /* a cooperative one lacks only the last member */
+    bool is_cooperative =
+        id == CALL_ID(cuLaunchCooperativeKernel) || id == CALL_ID(cuLaunchCooperativeKernel_ptsz);
     current.native.cluster.id = 0;
-    begin_kernel(launch->f, SHAPE_OF(launch, is_cooperative), stream_of(call, launch->hStream), launch->kernelParams, is_cooperative ? NULL : launch->extra);
+    begin_kernel(launch->f, SHAPE_OF(launch, is_cooperative), stream_of(call, launch->hStream),
+                 launch->kernelParams, is_cooperative ? NULL : launch->extra);
 }
 
 static void launch_extended(const CUpti_CallbackData *call, CUpti_CallbackId id) {
@@ -72,12 +92,15 @@ static void launch_extended(const CUpti_CallbackData *call, CUpti_CallbackId id)
     bool is_cooperative = false;
     (void)id;
     current.native.cluster.id = 0;
-    for (const CUlaunchAttribute *attribute = launch->config->attrs; attribute && attribute < launch->config->attrs + launch->config->numAttrs; attribute++) {
-        is_cooperative |= attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute->value.cooperative;
+    for (const CUlaunchAttribute *attribute = launch->config->attrs;
+         attribute && attribute < launch->config->attrs + launch->config->numAttrs; attribute++) {
+        is_cooperative |=
+            attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && attribute->value.cooperative;
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
             current.native.cluster = *attribute;
     }
-    begin_kernel(launch->f, SHAPE_OF(launch->config, is_cooperative), stream_of(call, launch->config->hStream), launch->kernelParams, launch->extra);
+    begin_kernel(launch->f, SHAPE_OF(launch->config, is_cooperative),
+                 stream_of(call, launch->config->hStream), launch->kernelParams, launch->extra);
 }
 
 /* A graph is listed as one launch, which may write anything. */
@@ -85,7 +108,9 @@ static void launch_graph(const CUpti_CallbackData *call, CUpti_CallbackId id) {
     static struct gpu_kernel graph;
     (void)id;
     if (graph.known || (graph.known = session_add_kernel(NULL, "(a CUDA graph)")))
-        begin(&graph, (struct launch_shape){{1, 1, 1}, {1, 1, 1}, 0, false}, stream_of(call, ((const cuGraphLaunch_params *)call->functionParams)->hStream), false, "a graph can't be replayed; launch its kernels once outside it");
+        begin(&graph, (struct launch_shape){{1, 1, 1}, {1, 1, 1}, 0, false},
+              stream_of(call, ((const cuGraphLaunch_params *)call->functionParams)->hStream), false,
+              "a graph can't be replayed; launch its kernels once outside it");
 }
 
 bool launches_hold_lock(void) {
@@ -124,7 +149,10 @@ static void close_context(const CUpti_CallbackData *call, CUpti_CallbackId id) {
         session_freed(0, UINT64_MAX);
 }
 
-#define BOTH(name, ...) {CALL_ID(name), __VA_ARGS__}, {CALL_ID(name##_ptsz), __VA_ARGS__}
+#define BOTH(name, ...)                                                                            \
+    {CALL_ID(name), __VA_ARGS__}, {                                                                \
+        CALL_ID(name##_ptsz), __VA_ARGS__                                                          \
+    }
 
 const struct watched_call launch_calls[] = {
     BOTH(cuLaunchKernel, launch_plain, NULL, false),

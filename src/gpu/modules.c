@@ -7,27 +7,34 @@ static void note_loading(const CUpti_CallbackData *call, CUpti_CallbackId id) {
     const void *image = PARAMETERS(cuModuleLoadData)->image; /* the loaders all start alike */
     switch (id) {
     case CALL_ID(cuModuleLoad):
-    case CALL_ID(cuLibraryLoadFromFile): kernels_loaded_file(*PARAMETERS(cuModuleLoad)->module, PARAMETERS(cuModuleLoad)->fname); break;
+    case CALL_ID(cuLibraryLoadFromFile):
+        kernels_loaded_file(*PARAMETERS(cuModuleLoad)->module, PARAMETERS(cuModuleLoad)->fname);
+        break;
     default: kernels_loaded(*PARAMETERS(cuModuleLoadData)->module, image, image_is_wrapped(image));
     }
 }
 
 static void note_derived(const CUpti_CallbackData *call, CUpti_CallbackId id) {
     if (id == CALL_ID(cuLibraryGetModule))
-        kernels_derived(*PARAMETERS(cuLibraryGetModule)->pMod, PARAMETERS(cuLibraryGetModule)->library);
+        kernels_derived(*PARAMETERS(cuLibraryGetModule)->pMod,
+                        PARAMETERS(cuLibraryGetModule)->library);
     else
-        kernels_derived(*PARAMETERS(cuKernelGetFunction)->pFunc, PARAMETERS(cuKernelGetFunction)->kernel);
+        kernels_derived(*PARAMETERS(cuKernelGetFunction)->pFunc,
+                        PARAMETERS(cuKernelGetFunction)->kernel);
 }
 
 static void note_unloading(const CUpti_CallbackData *call, CUpti_CallbackId id) {
-    kernels_unloaded(id == CALL_ID(cuModuleUnload) ? (const void *)PARAMETERS(cuModuleUnload)->hmod : PARAMETERS(cuLibraryUnload)->library);
+    kernels_unloaded(id == CALL_ID(cuModuleUnload) ? (const void *)PARAMETERS(cuModuleUnload)->hmod
+                                                   : PARAMETERS(cuLibraryUnload)->library);
 }
 
 static void note_linking(const CUpti_CallbackData *call, CUpti_CallbackId id) {
     if (id == CALL_ID(cuLinkComplete))
-        kernels_link_output(PARAMETERS(cuLinkComplete)->state, *PARAMETERS(cuLinkComplete)->cubinOut);
+        kernels_link_output(PARAMETERS(cuLinkComplete)->state,
+                            *PARAMETERS(cuLinkComplete)->cubinOut);
     else if (PARAMETERS(cuLinkAddData_v2)->type == CU_JIT_INPUT_PTX)
-        kernels_link_input(PARAMETERS(cuLinkAddData_v2)->state, PARAMETERS(cuLinkAddData_v2)->data, PARAMETERS(cuLinkAddData_v2)->size);
+        kernels_link_input(PARAMETERS(cuLinkAddData_v2)->state, PARAMETERS(cuLinkAddData_v2)->data,
+                           PARAMETERS(cuLinkAddData_v2)->size);
 }
 
 const struct watched_call module_calls[] = {

@@ -46,8 +46,10 @@ static void reap(void) {
 static bool find_suspects(struct run *suspects) {
     CUstream seen[8];
     size_t count = 0;
-    for (uint32_t number = progress.oldest; number != progress.next + progress.has_open && count < COUNT_OF(seen); number++) {
-        const struct run *run = number == progress.next ? &progress.open : &progress.marks[number % MARKS];
+    for (uint32_t number = progress.oldest;
+         number != progress.next + progress.has_open && count < COUNT_OF(seen); number++) {
+        const struct run *run =
+            number == progress.next ? &progress.open : &progress.marks[number % MARKS];
         bool is_behind = run->is_done;
         for (size_t i = 0; i < count; i++)
             is_behind |= seen[i] == run->stream;
@@ -67,7 +69,8 @@ static void *watch(void *context) {
         session_lock();
         reap();
         double waited = clock_seconds() - progress.last_change;
-        if (progress.oldest != progress.next && !progress.has_failed && waited > MIN(INTERRUPTED_WAIT, session_timeout()) && find_suspects(&suspects)) {
+        if (progress.oldest != progress.next && !progress.has_failed &&
+            waited > MIN(INTERRUPTED_WAIT, session_timeout()) && find_suspects(&suspects)) {
             if (session_was_interrupted())
                 session_hung(suspects.first, suspects.last, "it was interrupted");
             if (waited > session_timeout())
@@ -91,7 +94,8 @@ static void start_watchdog(void) {
 void progress_flush(void) {
     if (!progress.has_open || progress.has_failed)
         return;
-    if (!progress.words && (progress.words = gpu_backend.allocate_mapped(MARKS * sizeof *progress.words, &progress.address)))
+    if (!progress.words && (progress.words = gpu_backend.allocate_mapped(
+                                MARKS * sizeof *progress.words, &progress.address)))
         for (size_t i = 0; i < MARKS; i++)
             progress.words[i] = 0;
     if (!progress.has_watchdog)
@@ -100,13 +104,16 @@ void progress_flush(void) {
         reap();
     if (!progress.words || progress.next - progress.oldest == MARKS)
         return;
-    CUresult result = driver.cuStreamWriteValue32(progress.open.stream, progress.address + progress.next % MARKS * sizeof *progress.words, progress.next + 1, 0);
+    CUresult result = driver.cuStreamWriteValue32(
+        progress.open.stream, progress.address + progress.next % MARKS * sizeof *progress.words,
+        progress.next + 1, 0);
     if (result) {
         progress_check(result);
         return;
     }
     progress.last_mark = clock_seconds();
-    progress.last_change = progress.oldest == progress.next ? progress.last_mark : progress.last_change;
+    progress.last_change =
+        progress.oldest == progress.next ? progress.last_mark : progress.last_change;
     progress.marks[progress.next++ % MARKS] = progress.open;
     progress.has_open = false;
 }
@@ -116,9 +123,11 @@ void progress_launched(uint32_t launch, CUstream stream, bool is_attended) {
         progress_flush();
         progress.has_open = false;
     }
-    progress.open = (struct run){progress.has_open ? progress.open.first : launch, launch, stream, false};
+    progress.open =
+        (struct run){progress.has_open ? progress.open.first : launch, launch, stream, false};
     progress.has_open = true;
-    if (is_attended || progress.next < FREE_MARKS || launch - progress.open.first >= LONGEST_RUN || clock_seconds() - progress.last_mark > MARK_INTERVAL)
+    if (is_attended || progress.next < FREE_MARKS || launch - progress.open.first >= LONGEST_RUN ||
+        clock_seconds() - progress.last_mark > MARK_INTERVAL)
         progress_flush();
 }
 
@@ -134,7 +143,10 @@ void progress_check(CUresult result) {
 
 void progress_close(void) {
     progress_flush();
-    for (double started = clock_seconds(); reap(), progress.oldest != progress.next && !progress.has_failed && clock_seconds() - started < LAST_WAIT; clock_sleep(1e-4))
+    for (double started = clock_seconds();
+         reap(), progress.oldest != progress.next && !progress.has_failed &&
+                     clock_seconds() - started < LAST_WAIT;
+         clock_sleep(1e-4))
         progress_check(driver.cuStreamQuery(CU_STREAM_LEGACY));
     progress.words = NULL; /* it may go with the context */
     progress.oldest = progress.next;

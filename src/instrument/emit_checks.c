@@ -6,12 +6,15 @@
 /* The arguments with which a routine can end this thread and complete its record. */
 static const char *stop_arguments(struct emitter *emitter, uint32_t site) {
     return pool_format(emitter->pool, "64 %%tt_address,32 %u,%s", site,
-                       emitter->segment ? "64 %tt_column,32 %tt_tag,32 %tt_rows" : "64 0,32 0,32 0");
+                       emitter->segment ? "64 %tt_column,32 %tt_tag,32 %tt_rows"
+                                        : "64 0,32 0,32 0");
 }
 
 void emit_fault(struct emitter *emitter, uint32_t site) {
     emit_guard_test(emitter, &emitter->kernel->code.items[site]);
-    emit_call(emitter, (struct routine_call){.condition = "%tt_test", .name = "fault", .arguments = stop_arguments(emitter, site)});
+    emit_call(emitter, (struct routine_call){.condition = "%tt_test",
+                                             .name = "fault",
+                                             .arguments = stop_arguments(emitter, site)});
 }
 
 static void emit_address(struct emitter *emitter, const struct ptx_operand *base, int64_t offset) {
@@ -20,14 +23,17 @@ static void emit_address(struct emitter *emitter, const struct ptx_operand *base
     else if (type_size(emitter->kernel->registers.items[base->index].type) == 8)
         EMIT(emitter, "add.s64 %%tt_address, %%t%u, %" PRId64 ";\n", base->index, offset);
     else
-        EMIT(emitter, "add.s32 %%tt_word, %%t%u, %d; cvt.u64.u32 %%tt_address, %%tt_word;\n", base->index, (int)offset);
+        EMIT(emitter, "add.s32 %%tt_word, %%t%u, %d; cvt.u64.u32 %%tt_address, %%tt_word;\n",
+             base->index, (int)offset);
 }
 
 /* Also sets %tt_test if `address` is not a multiple of `size`. */
 static void emit_alignment_test(struct emitter *emitter, unsigned size) {
     if (size > 1)
-        EMIT(emitter, "cvt.u32.u64 %%tt_word, %%tt_address; and.b32 %%tt_word, %%tt_word, %u; "
-                      "setp.ne.or.u32 %%tt_test, %%tt_word, 0, %%tt_test;\n", size - 1);
+        EMIT(emitter,
+             "cvt.u32.u64 %%tt_word, %%tt_address; and.b32 %%tt_word, %%tt_word, %u; "
+             "setp.ne.or.u32 %%tt_test, %%tt_word, 0, %%tt_test;\n",
+             size - 1);
 }
 
 /* Sets %tt_test unless the address is in the window of the pointer that it likely came from. */
@@ -37,7 +43,8 @@ static void emit_window_test(struct emitter *emitter, uint32_t site) {
     EMIT(emitter, "mov.pred %%tt_test, 1;\n");
     for (unsigned i = 0; i < origins->count; i++) {
         struct ptx_origin origin = origins->items[i];
-        if (!(origin.kind == ORIGIN_ARGUMENT ? request->is_pointer : request->is_borrowed)[origin.index])
+        if (!(origin.kind == ORIGIN_ARGUMENT ? request->is_pointer
+                                             : request->is_borrowed)[origin.index])
             continue;
         uint32_t word = emitter_window(emitter, origin);
         emit_table_load(emitter, "%tt_start", word);
@@ -49,7 +56,8 @@ static void emit_window_test(struct emitter *emitter, uint32_t site) {
 
 static void emit_watch(struct emitter *emitter, uint32_t site) {
     const struct ptx_instruction *store = &emitter->kernel->code.items[site];
-    EMIT(emitter, store->space == SPACE_GLOBAL ? "mov.pred %%tt_test, 1;\n" : "isspacep.global %%tt_test, %%tt_address;\n");
+    EMIT(emitter, store->space == SPACE_GLOBAL ? "mov.pred %%tt_test, 1;\n"
+                                               : "isspacep.global %%tt_test, %%tt_address;\n");
     emit_guard_test(emitter, store);
     EMIT(emitter, "@%%tt_test min.u64 %%tt_lowest, %%tt_lowest, %%tt_address; "
                   "@%%tt_test max.u64 %%tt_highest, %%tt_highest, %%tt_address;\n");
@@ -58,8 +66,10 @@ static void emit_watch(struct emitter *emitter, uint32_t site) {
     EMIT(emitter, "sub.s64 %%tt_start, %%tt_address, %%tt_start; "
                   "setp.lt.and.u64 %%tt_test, %%tt_start, %%tt_span, %%tt_test;\n");
     emit_call(emitter, (struct routine_call){
-        .condition = "%tt_test", .name = "watch",
-        .arguments = pool_format(emitter->pool, "64 %%tt_address,32 %u,32 %u", site, ptx_access_size(store))});
+                           .condition = "%tt_test",
+                           .name = "watch",
+                           .arguments = pool_format(emitter->pool, "64 %%tt_address,32 %u,32 %u",
+                                                    site, ptx_access_size(store))});
 }
 
 static void emit_global_check(struct emitter *emitter, uint32_t site) {
@@ -67,12 +77,15 @@ static void emit_global_check(struct emitter *emitter, uint32_t site) {
     emit_address(emitter, ptx_address(access)->parts, ptx_address(access)->value);
     emit_window_test(emitter, site);
     if (access->space == SPACE_GENERIC)
-        EMIT(emitter, "isspacep.local %%tt_other, %%tt_address; @%%tt_other mov.pred %%tt_test, 0;\n");
+        EMIT(emitter,
+             "isspacep.local %%tt_other, %%tt_address; @%%tt_other mov.pred %%tt_test, 0;\n");
     emit_alignment_test(emitter, ptx_access_size(access));
     emit_guard_test(emitter, access);
-    emit_call(emitter, (struct routine_call){
-        .condition = "%tt_test", .name = "check",
-        .arguments = pool_format(emitter->pool, "%s,32 %u", stop_arguments(emitter, site), ptx_access_size(access))});
+    emit_call(emitter, (struct routine_call){.condition = "%tt_test",
+                                             .name = "check",
+                                             .arguments = pool_format(emitter->pool, "%s,32 %u",
+                                                                      stop_arguments(emitter, site),
+                                                                      ptx_access_size(access))});
     if (ptx_effect(access) != EFFECT_LOAD)
         emit_watch(emitter, site);
 }
@@ -93,15 +106,17 @@ static int64_t cover_neighbours(struct emitter *emitter, uint32_t site) {
     const struct ptx_operand *address = ptx_address(first);
     unsigned size = ptx_access_size(first);
     int64_t reach = size;
-    uint32_t end = emitter->segment ? emitter->segment->end : facts->blocks.items[facts->block_of[site]].end;
+    uint32_t end =
+        emitter->segment ? emitter->segment->end : facts->blocks.items[facts->block_of[site]].end;
     if (first->guard != NONE || address->parts->kind != OPERAND_REGISTER)
         return reach;
-    for (uint32_t next = site + 1; next < end && !writes_register(&code[next - 1], address->parts->index); next++) {
+    for (uint32_t next = site + 1;
+         next < end && !writes_register(&code[next - 1], address->parts->index); next++) {
         const struct ptx_operand *other = ptx_address(&code[next]);
         if (other && code[next].space == first->space && code[next].guard == NONE &&
-            other->parts->kind == OPERAND_REGISTER && other->parts->index == address->parts->index &&
-            ptx_access_size(&code[next]) == size && other->value >= address->value &&
-            (other->value - address->value) % size == 0) {
+            other->parts->kind == OPERAND_REGISTER &&
+            other->parts->index == address->parts->index && ptx_access_size(&code[next]) == size &&
+            other->value >= address->value && (other->value - address->value) % size == 0) {
             reach = MAX(reach, other->value - address->value + size);
             emitter->is_checked[next] = true;
         }
@@ -114,8 +129,11 @@ static void emit_shared_check(struct emitter *emitter, uint32_t site) {
     emit_address(emitter, ptx_address(access)->parts, ptx_address(access)->value);
     emit_table_load(emitter, "%tt_span", TABLE_SHARED_LIMIT);
     /* In a cluster, the bits above these name the block. */
-    EMIT(emitter, "and.b64 %%tt_start, %%tt_address, 0xf0ffffff; add.s64 %%tt_start, %%tt_start, %" PRId64 "; "
-                  "setp.gt.u64 %%tt_test, %%tt_start, %%tt_span;\n", cover_neighbours(emitter, site));
+    EMIT(emitter,
+         "and.b64 %%tt_start, %%tt_address, 0xf0ffffff; add.s64 %%tt_start, %%tt_start, %" PRId64
+         "; "
+         "setp.gt.u64 %%tt_test, %%tt_start, %%tt_span;\n",
+         cover_neighbours(emitter, site));
     emit_alignment_test(emitter, ptx_access_size(access));
     emit_fault(emitter, site);
 }
@@ -127,15 +145,18 @@ static void emit_local_check(struct emitter *emitter, uint32_t site) {
     if (origins->unknown || !origins->count)
         return;
     for (unsigned i = 0; i < origins->count; i++)
-        if (origins->items[i].kind != ORIGIN_VARIABLE || origins->items[i].index != origins->items[0].index)
+        if (origins->items[i].kind != ORIGIN_VARIABLE ||
+            origins->items[i].index != origins->items[0].index)
             return;
     const struct ptx_variable *depot = &emitter->kernel->variables.items[origins->items[0].index];
     if (depot->space != SPACE_LOCAL || depot->function != access->function)
         return;
     int64_t last_start = (int64_t)depot->size - cover_neighbours(emitter, site);
     emit_address(emitter, ptx_address(access)->parts, ptx_address(access)->value);
-    EMIT(emitter, "mov.u64 %%tt_start, tt_v%u; sub.s64 %%tt_start, %%tt_address, %%tt_start; "
-                  "setp.ge.u64 %%tt_test, %%tt_start, %" PRId64 ";\n", origins->items[0].index, MAX(last_start + 1, 0));
+    EMIT(emitter,
+         "mov.u64 %%tt_start, tt_v%u; sub.s64 %%tt_start, %%tt_address, %%tt_start; "
+         "setp.ge.u64 %%tt_test, %%tt_start, %" PRId64 ";\n",
+         origins->items[0].index, MAX(last_start + 1, 0));
     emit_alignment_test(emitter, ptx_access_size(access));
     emit_fault(emitter, site);
 }

@@ -7,7 +7,8 @@ void emit_call(struct emitter *emitter, struct routine_call call) {
     EMIT(emitter, "{");
     for (const char *at = call.arguments; at && *at; count++) {
         int length = (int)strcspn(at, ",");
-        EMIT(emitter, " .param .b%.2s tt_%u; st.param.b%.2s [tt_%u],%.*s;", at, count, at, count, length - 2, at + 2);
+        EMIT(emitter, " .param .b%.2s tt_%u; st.param.b%.2s [tt_%u],%.*s;", at, count, at, count,
+             length - 2, at + 2);
         at += length + (at[length] == ',');
     }
     if (call.result_size > 4)
@@ -23,12 +24,14 @@ void emit_call(struct emitter *emitter, struct routine_call call) {
 }
 
 void emit_table_load(struct emitter *emitter, const char *target, uint32_t word) {
-    EMIT(emitter, "ld.%s.u64 %s, [" INSTRUMENT_TABLE "+%u];\n", emitter->table_space, target, 8 * word);
+    EMIT(emitter, "ld.%s.u64 %s, [" INSTRUMENT_TABLE "+%u];\n", emitter->table_space, target,
+         8 * word);
 }
 
 void emit_guard_test(struct emitter *emitter, const struct ptx_instruction *instruction) {
     if (instruction->guard != NONE)
-        EMIT(emitter, "@%s%%t%u mov.pred %%tt_test, 0;\n", instruction->guard_negated ? "" : "!", instruction->guard);
+        EMIT(emitter, "@%s%%t%u mov.pred %%tt_test, 0;\n", instruction->guard_negated ? "" : "!",
+             instruction->guard);
 }
 
 uint32_t emitter_window(struct emitter *emitter, struct ptx_origin origin) {

@@ -10,7 +10,8 @@ EMBED(ring_ptx, "ring.ptx");
 
 enum { POLL_PERIOD = 1024, ROOMY_CONSTANT_BYTES = 48 << 10 };
 
-bool instrument_can_replay(struct pool *pool, const struct ptx_kernel *kernel, struct failure *failure) {
+bool instrument_can_replay(struct pool *pool, const struct ptx_kernel *kernel,
+                           struct failure *failure) {
     if (kernel->code.count >= 1 << PASS_HIT_SITE_BITS)
         return FAIL(failure, "it has over %d instructions; unroll less", 1 << PASS_HIT_SITE_BITS);
     for (uint32_t site = 0; site < kernel->code.count; site++) {
@@ -20,13 +21,19 @@ bool instrument_can_replay(struct pool *pool, const struct ptx_kernel *kernel, s
             continue;
         const char *place = ptx_describe_place(pool, kernel, site);
         if (!callee)
-            return FAIL(failure, "%s calls through a function pointer or a virtual function, which a copy "
-                                 "of the kernel can't follow; call the function directly", place);
+            return FAIL(failure,
+                        "%s calls through a function pointer or a virtual function, which a copy "
+                        "of the kernel can't follow; call the function directly",
+                        place);
         if (!strcmp(callee->name, "malloc") || !strcmp(callee->name, "free"))
-            return FAIL(failure, "%s calls device %s, and the device heap can't be restored after a "
-                                 "replay; pass the kernel a buffer instead", place, callee->name);
-        return FAIL(failure, "%s calls %s, which is not in this file's PTX; define it in the kernel's own file",
-                    place, text_demangle(pool, callee->name));
+            return FAIL(failure,
+                        "%s calls device %s, and the device heap can't be restored after a "
+                        "replay; pass the kernel a buffer instead",
+                        place, callee->name);
+        return FAIL(
+            failure,
+            "%s calls %s, which is not in this file's PTX; define it in the kernel's own file",
+            place, text_demangle(pool, callee->name));
     }
     return true;
 }
@@ -42,8 +49,10 @@ bool instrument_stores_while_declaring(struct pool *pool, const struct ptx_facts
     const bool *before = sites_before_markers(pool, facts);
     for (uint32_t site = 0; site < facts->kernel->functions.items[0].end; site++) {
         const struct ptx_instruction *instruction = &facts->kernel->code.items[site];
-        bool stores = ptx_address(instruction) && ptx_effect(instruction) != EFFECT_LOAD && instruction->space <= SPACE_GLOBAL;
-        if (before[site] && (stores || ptx_writes_unseen(instruction) || instruction->opcode == OP_CALL))
+        bool stores = ptx_address(instruction) && ptx_effect(instruction) != EFFECT_LOAD &&
+                      instruction->space <= SPACE_GLOBAL;
+        if (before[site] &&
+            (stores || ptx_writes_unseen(instruction) || instruction->opcode == OP_CALL))
             return true;
     }
     return false;
@@ -60,7 +69,8 @@ static bool *find_ends_of_declaring(struct pool *pool, const struct ptx_facts *f
         else if (before[site])
             EACH(successor, block->successors)
                 if (facts->blocks.items[*successor].end)
-                    ends[facts->blocks.items[*successor].first] = !before[facts->blocks.items[*successor].first];
+                    ends[facts->blocks.items[*successor].first] =
+                        !before[facts->blocks.items[*successor].first];
     }
     return ends;
 }
@@ -82,11 +92,17 @@ static void emit_declarations(struct emitter *emitter, uint32_t site) {
         EMIT(emitter, "@!%%tt_test bra $Ltt%u;\n", skip);
         for (uint32_t word = MARKER_TYPE; word < MARKER_WORDS; word++) {
             uint32_t reg = emitter->kernel->code.items[first + word].operands[0].index;
-            EMIT(emitter, "mov.u64 %%tt_address, " INSTRUMENT_DECLARED "+%zu; ld.global.u64 %%tt_start, [%%tt_address];\n"
-                          "setp.ne.u64 %%tt_test, %%tt_start, %%t%u; cvta.global.u64 %%tt_address, %%tt_address;\n",
+            EMIT(emitter,
+                 "mov.u64 %%tt_address, " INSTRUMENT_DECLARED
+                 "+%zu; ld.global.u64 %%tt_start, [%%tt_address];\n"
+                 "setp.ne.u64 %%tt_test, %%tt_start, %%t%u; cvta.global.u64 %%tt_address, "
+                 "%%tt_address;\n",
                  (marker * MARKER_WORDS + word) * sizeof(struct pass_declared), reg);
-            emit_call(emitter, (struct routine_call){.condition = "%tt_test", .name = "declare",
-                                                     .arguments = pool_format(emitter->pool, "64 %%tt_address,64 %%t%u", reg)});
+            emit_call(emitter,
+                      (struct routine_call){.condition = "%tt_test",
+                                            .name = "declare",
+                                            .arguments = pool_format(
+                                                emitter->pool, "64 %%tt_address,64 %%t%u", reg)});
         }
         EMIT(emitter, "$Ltt%u:\n", skip);
     }
@@ -97,7 +113,10 @@ static void emit_assertion(struct emitter *emitter, uint32_t site) {
     for (size_t i = 0; i < facts->remarks.count; i++) {
         if (facts->remarks.items[i].site != site || !facts->remarks.items[i].is_assertion)
             continue;
-        EMIT(emitter, "mov.u64 %%tt_address, " INSTRUMENT_FAILED "+%zu; cvta.global.u64 %%tt_address, %%tt_address;\n", i * sizeof(struct pass_assertion));
+        EMIT(emitter,
+             "mov.u64 %%tt_address, " INSTRUMENT_FAILED
+             "+%zu; cvta.global.u64 %%tt_address, %%tt_address;\n",
+             i * sizeof(struct pass_assertion));
         emit_call(emitter, (struct routine_call){.name = "failed", .arguments = "64 %tt_address"});
     }
 }
@@ -105,19 +124,24 @@ static void emit_assertion(struct emitter *emitter, uint32_t site) {
 static void emit_stored_range(struct emitter *emitter, const struct ptx_instruction *leave) {
     EMIT(emitter, "setp.le.u64 %%tt_test, %%tt_lowest, %%tt_highest;\n");
     emit_guard_test(emitter, leave);
-    emit_call(emitter, (struct routine_call){.condition = "%tt_test", .name = "stored", .arguments = "64 %tt_lowest,64 %tt_highest"});
+    emit_call(emitter, (struct routine_call){.condition = "%tt_test",
+                                             .name = "stored",
+                                             .arguments = "64 %tt_lowest,64 %tt_highest"});
 }
 
 static void emit_poll(struct emitter *emitter, uint32_t site) {
     const struct ptx_instruction *branch = &emitter->kernel->code.items[site];
     if (branch->opcode == OP_BRA && emitter->kernel->labels.items[branch->operands[0].index] > site)
         return;
-    EMIT(emitter, "add.u32 %%tt_turns, %%tt_turns, 1; and.b32 %%tt_word, %%tt_turns, %d; "
-                  "setp.eq.u32 %%tt_test, %%tt_word, 0;\n", POLL_PERIOD - 1);
+    EMIT(emitter,
+         "add.u32 %%tt_turns, %%tt_turns, 1; and.b32 %%tt_word, %%tt_turns, %d; "
+         "setp.eq.u32 %%tt_test, %%tt_word, 0;\n",
+         POLL_PERIOD - 1);
     emit_call(emitter, (struct routine_call){.condition = "%tt_test", .name = "poll"});
 }
 
-static bool takes_borrowed_address(const struct emitter *emitter, const struct ptx_instruction *instruction) {
+static bool takes_borrowed_address(const struct emitter *emitter,
+                                   const struct ptx_instruction *instruction) {
     return instruction->opcode == OP_MOV && instruction->operands[1].kind == OPERAND_VARIABLE &&
            emitter->request->is_borrowed[instruction->operands[1].index];
 }
@@ -132,9 +156,12 @@ static void emit_instruction(struct emitter *emitter, uint32_t site) {
             EMIT(emitter, "st.param.b32 [tt_v%u], 0;\n", results->parts[0].index);
     } else if (takes_borrowed_address(emitter, instruction)) {
         const struct ptx_operand *variable = &instruction->operands[1];
-        emit_table_load(emitter, "%tt_start", emitter_window(emitter, (struct ptx_origin){ORIGIN_VARIABLE, variable->index, NONE}));
+        emit_table_load(
+            emitter, "%tt_start",
+            emitter_window(emitter, (struct ptx_origin){ORIGIN_VARIABLE, variable->index, NONE}));
         ptx_print_guard(emitter->out, instruction);
-        EMIT(emitter, "add.s64 %%t%u, %%tt_start, %" PRId64 ";\n", instruction->operands[0].index, variable->value);
+        EMIT(emitter, "add.s64 %%t%u, %%tt_start, %" PRId64 ";\n", instruction->operands[0].index,
+             variable->value);
     } else if (instruction->opcode != OP_TRAP) {
         ptx_print_instruction(emitter->out, emitter->kernel, instruction);
     }
@@ -174,7 +201,9 @@ static void emit_watch_body(struct emitter *emitter, const struct ptx_function *
         }
         if (!is_label)
             emit_site(emitter, site);
-        emit_declarations(emitter, site); emit_assertion(emitter, site); }
+        emit_declarations(emitter, site);
+        emit_assertion(emitter, site);
+    }
 }
 
 static void emit_segment(struct emitter *emitter, const struct plan_segment *segment) {
@@ -190,7 +219,9 @@ static void emit_segment(struct emitter *emitter, const struct plan_segment *seg
     }
     if (segment->arrives)
         emit_log_captures(emitter, segment->end, false);
-    enum ptx_effect last = segment->end > segment->first ? ptx_effect(&emitter->kernel->code.items[segment->end - 1]) : EFFECT_HINT;
+    enum ptx_effect last = segment->end > segment->first
+                               ? ptx_effect(&emitter->kernel->code.items[segment->end - 1])
+                               : EFFECT_HINT;
     if (last != EFFECT_BRANCH && last != EFFECT_CALL && last != EFFECT_LEAVE)
         emit_log_close(emitter);
 }
@@ -198,9 +229,10 @@ static void emit_segment(struct emitter *emitter, const struct plan_segment *seg
 static void emit_body(void *context, uint32_t function) {
     struct emitter *emitter = context;
     const struct plan *plan = emitter->request->plan;
-    EMIT(emitter, ".reg .pred %%tt_test, %%tt_other; .reg .b16 %%tt_half; .reg .b32 %%tt_word, %%tt_turns;\n"
-                  ".reg .b64 %%tt_address, %%tt_start, %%tt_span, %%tt_lowest, %%tt_highest;\n"
-                  "mov.u32 %%tt_turns, 0; mov.u64 %%tt_lowest, -1; mov.u64 %%tt_highest, 0;\n");
+    EMIT(emitter,
+         ".reg .pred %%tt_test, %%tt_other; .reg .b16 %%tt_half; .reg .b32 %%tt_word, %%tt_turns;\n"
+         ".reg .b64 %%tt_address, %%tt_start, %%tt_span, %%tt_lowest, %%tt_highest;\n"
+         "mov.u32 %%tt_turns, 0; mov.u64 %%tt_lowest, -1; mov.u64 %%tt_highest, 0;\n");
     if (!plan) {
         emit_watch_body(emitter, &emitter->kernel->functions.items[function]);
         return;
@@ -212,26 +244,36 @@ static void emit_body(void *context, uint32_t function) {
     EMIT(emitter, "ret;\n");
 }
 
-void instrument_kernel(struct pool *pool, const struct instrument_request *request, struct instrumented *result) {
+void instrument_kernel(struct pool *pool, const struct instrument_request *request,
+                       struct instrumented *result) {
     const struct ptx_kernel *kernel = request->facts->kernel;
     *result = (struct instrumented){.table_words = TABLE_FIXED_WORDS};
-    uint64_t constant_bytes = 0, most_windows = kernel->variables.count + kernel->argument_size / 8 + 1;
+    uint64_t constant_bytes = 0,
+             most_windows = kernel->variables.count + kernel->argument_size / 8 + 1;
     EACH(variable, kernel->variables)
         constant_bytes += variable->space == SPACE_CONST ? variable->size : 0;
     uint64_t table_words = TABLE_FIXED_WORDS + 2 * most_windows;
 
     struct text out = {.pool = pool};
     struct emitter emitter = {
-        .pool = pool, .request = request, .kernel = kernel, .result = result, .out = &out,
+        .pool = pool,
+        .request = request,
+        .kernel = kernel,
+        .result = result,
+        .out = &out,
         .table_space = constant_bytes + 8 * table_words < ROOMY_CONSTANT_BYTES ? "const" : "global",
         .is_checked = NEW(pool, bool, kernel->code.count),
         .ends_declaring = find_ends_of_declaring(pool, request->facts)};
     const char *routines = strchr(strstr(ring_ptx, ".address_size"), '\n');
     const char *prelude = pool_format(
-        pool, ".visible .%s .align 8 .u64 " INSTRUMENT_TABLE "[%" PRIu64 "];\n"
-              ".visible .global .align 8 .u64 " INSTRUMENT_DECLARED "[%zu];\n"
-".visible .global .align 8 .u64 " INSTRUMENT_FAILED "[%zu];\n%s",
-        emitter.table_space, table_words, 2 * (request->facts->markers.count * MARKER_WORDS + 1), 2 * (request->facts->remarks.count + 1), routines);
-    ptx_print_kernel(&out, kernel, &(struct ptx_printer){.context = &emitter, .prelude = prelude, .body = emit_body});
+        pool,
+        ".visible .%s .align 8 .u64 " INSTRUMENT_TABLE "[%" PRIu64 "];\n"
+        ".visible .global .align 8 .u64 " INSTRUMENT_DECLARED "[%zu];\n"
+        ".visible .global .align 8 .u64 " INSTRUMENT_FAILED "[%zu];\n%s",
+        emitter.table_space, table_words, 2 * (request->facts->markers.count * MARKER_WORDS + 1),
+        2 * (request->facts->remarks.count + 1), routines);
+    ptx_print_kernel(
+        &out, kernel,
+        &(struct ptx_printer){.context = &emitter, .prelude = prelude, .body = emit_body});
     result->ptx = out.items;
 }

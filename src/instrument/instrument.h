@@ -10,9 +10,10 @@
 #include "instrument/plan.h"
 
 /* The variables of an instrumented module that the host reads and writes. */
-#define INSTRUMENT_STATE "__tt_state"       /* a struct pass_state */
-#define INSTRUMENT_TABLE "__tt_table"       /* 64-bit words that stay fixed in a pass */
-#define INSTRUMENT_DECLARED "__tt_declared" /* a struct pass_declared for each word of each marker */
+#define INSTRUMENT_STATE "__tt_state" /* a struct pass_state */
+#define INSTRUMENT_TABLE "__tt_table" /* 64-bit words that stay fixed in a pass */
+#define INSTRUMENT_DECLARED                                                                        \
+    "__tt_declared" /* a struct pass_declared for each word of each marker */
 
 #define INSTRUMENT_FAILED "__tt_assertions" /* a struct pass_assertion for each remark */
 
@@ -48,8 +49,10 @@ struct instrumented {
 };
 
 /* Refuses, by name, a kernel that can't be run again without the program noticing. */
-bool instrument_can_replay(struct pool *pool, const struct ptx_kernel *kernel, struct failure *failure);
-void instrument_kernel(struct pool *pool, const struct instrument_request *request, struct instrumented *result);
+bool instrument_can_replay(struct pool *pool, const struct ptx_kernel *kernel,
+                           struct failure *failure);
+void instrument_kernel(struct pool *pool, const struct instrument_request *request,
+                       struct instrumented *result);
 
 /* Whether a thread may write global memory before its last declaration. */
 bool instrument_stores_while_declaring(struct pool *pool, const struct ptx_facts *facts);

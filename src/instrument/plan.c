@@ -9,15 +9,16 @@ struct planner {
     struct pool *pool;
     struct plan *plan;
     const struct ptx_kernel *kernel;
-    uint32_t *latest;       /* for each register: the capture that holds its present value */
-    uint32_t first_capture; /* of the open segment */
+    uint32_t *latest;             /* for each register: the capture that holds its present value */
+    uint32_t first_capture;       /* of the open segment */
     uint16_t rows[LEVEL_ALL + 1]; /* taken so far, at each level */
     bool is_open;
 };
 
 bool plan_waits(const struct ptx_instruction *instruction) {
     enum ptx_effect effect = ptx_effect(instruction);
-    return effect == EFFECT_WARP || effect == EFFECT_MATRIX || effect == EFFECT_BARRIER || effect >= EFFECT_OPAQUE_WAIT;
+    return effect == EFFECT_WARP || effect == EFFECT_MATRIX || effect == EFFECT_BARRIER ||
+           effect >= EFFECT_OPAQUE_WAIT;
 }
 
 bool plan_is_fatal(const struct ptx_kernel *kernel, uint32_t site) {
@@ -56,7 +57,9 @@ static void close_segment(struct planner *planner, uint32_t end) {
     segment->focus_rows = (uint16_t)(segment->rows + planner->rows[LEVEL_FOCUS]);
     for (size_t i = planner->first_capture; i < plan->captures.count; i++) {
         struct plan_capture *capture = &plan->captures.items[i];
-        capture->row = (uint16_t)(capture->row + (plan->levels[capture->reg] == LEVEL_ALL ? first_row : segment->rows));
+        capture->row =
+            (uint16_t)(capture->row +
+                       (plan->levels[capture->reg] == LEVEL_ALL ? first_row : segment->rows));
     }
     planner->is_open = false;
 }
@@ -85,24 +88,28 @@ static void capture(struct planner *planner, uint32_t reg, bool is_result) {
     PUSH(planner->pool, plan->captures, added);
 }
 
-static void capture_all(struct planner *planner, const struct ptx_instruction *instruction, const char *roles) {
+static void capture_all(struct planner *planner, const struct ptx_instruction *instruction,
+                        const char *roles) {
     uint32_t registers[PTX_MOST_REGISTERS], count = ptx_registers(instruction, roles, registers);
     for (uint32_t i = 0; i < count; i++)
         capture(planner, registers[i], roles[0] == 'd');
 }
 
 /* A call's arguments are stored just before it, and its results loaded just after. */
-static bool passes_parameter(const struct planner *planner, const struct ptx_instruction *instruction) {
+static bool passes_parameter(const struct planner *planner,
+                             const struct ptx_instruction *instruction) {
     if (!ptx_address(instruction) || instruction->space != SPACE_PARAM)
         return false;
     const struct ptx_operand *base = ptx_address(instruction)->parts;
-    return base->kind == OPERAND_VARIABLE && !planner->kernel->variables.items[base->index].is_formal;
+    return base->kind == OPERAND_VARIABLE &&
+           !planner->kernel->variables.items[base->index].is_formal;
 }
 
 static bool ends_segment(const struct ptx_instruction *instruction) {
     enum ptx_effect effect = ptx_effect(instruction);
     return effect == EFFECT_BRANCH || effect == EFFECT_CALL || effect == EFFECT_LEAVE ||
-           effect == EFFECT_FENCE || effect == EFFECT_COPY_STEP || effect == EFFECT_SIGNAL || ptx_is_strong(instruction);
+           effect == EFFECT_FENCE || effect == EFFECT_COPY_STEP || effect == EFFECT_SIGNAL ||
+           ptx_is_strong(instruction);
 }
 
 static void plan_site(struct planner *planner, uint32_t site) {
@@ -110,15 +117,17 @@ static void plan_site(struct planner *planner, uint32_t site) {
     const struct ptx_instruction *instruction = &planner->kernel->code.items[site];
     enum ptx_effect effect = ptx_effect(instruction);
     bool is_result_load = effect == EFFECT_LOAD && passes_parameter(planner, instruction);
-    if (plan->facts->is_target[site] || (rows_taken(planner) > SPLIT_ROWS && instruction->opcode != OP_CALL &&
-                                         !passes_parameter(planner, instruction)))
+    if (plan->facts->is_target[site] ||
+        (rows_taken(planner) > SPLIT_ROWS && instruction->opcode != OP_CALL &&
+         !passes_parameter(planner, instruction)))
         close_segment(planner, site);
     if (!planner->is_open)
         open_segment(planner, site);
 
     plan->sites[site].first_capture = (uint32_t)plan->captures.count;
     capture(planner, instruction->guard, false);
-    if (ptx_is_access(instruction) || effect == EFFECT_SIGNAL || effect == EFFECT_WARP || effect == EFFECT_BARRIER || effect == EFFECT_BRANCH)
+    if (ptx_is_access(instruction) || effect == EFFECT_SIGNAL || effect == EFFECT_WARP ||
+        effect == EFFECT_BARRIER || effect == EFFECT_BRANCH)
         capture_all(planner, instruction, "sa");
     if (plan_waits(instruction)) {
         LAST(plan->segments).arrives = true;
@@ -126,14 +135,16 @@ static void plan_site(struct planner *planner, uint32_t site) {
         open_segment(planner, site);
     }
     /* An asynchronous product's registers may not be read before its wait. */
-if (instruction->opcode != OP_WGMMA)
-capture_all(planner, instruction, "d");
-    plan->sites[site].capture_count = (uint32_t)plan->captures.count - plan->sites[site].first_capture;
+    if (instruction->opcode != OP_WGMMA)
+        capture_all(planner, instruction, "d");
+    plan->sites[site].capture_count =
+        (uint32_t)plan->captures.count - plan->sites[site].first_capture;
     plan->sites[site].segment = (uint32_t)plan->segments.count - 1;
 
     struct plan_segment *segment = &LAST(plan->segments);
-    if (segment->opens_at == site && (plan_waits(instruction) || is_result_load ||
-                                      instruction->opcode == OP_LABEL || instruction->opcode == OP_DIRECTIVE))
+    if (segment->opens_at == site &&
+        (plan_waits(instruction) || is_result_load || instruction->opcode == OP_LABEL ||
+         instruction->opcode == OP_DIRECTIVE))
         segment->opens_at++;
     if (ptx_is_access(instruction))
         PUSH(planner->pool, segment->accesses, site);
@@ -142,17 +153,25 @@ capture_all(planner, instruction, "d");
         close_segment(planner, site + 1);
 }
 
-void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *targets, struct plan *plan) {
+void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *targets,
+                struct plan *plan) {
     const struct ptx_kernel *kernel = facts->kernel;
-    *plan = (struct plan){.facts = facts, .key = hash_bytes(targets, kernel->code.count), .sites = NEW(pool, struct plan_site, kernel->code.count)};
+    *plan = (struct plan){.facts = facts,
+                          .key = hash_bytes(targets, kernel->code.count),
+                          .sites = NEW(pool, struct plan_site, kernel->code.count)};
     plan_find_levels(pool, plan, targets);
-    struct planner planner = {.pool = pool, .plan = plan, .kernel = kernel,
+    struct planner planner = {.pool = pool,
+                              .plan = plan,
+                              .kernel = kernel,
                               .latest = pool_indices(pool, kernel->registers.count)};
     for (uint32_t site = 0; site < kernel->code.count; site++)
         plan_site(&planner, site);
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct ptx_instruction *instruction = &kernel->code.items[site];
-        const struct ptx_operand *base = ptx_is_access(instruction) || ptx_effect(instruction) == EFFECT_SIGNAL ? ptx_address(instruction)->parts : NULL;
+        const struct ptx_operand *base =
+            ptx_is_access(instruction) || ptx_effect(instruction) == EFFECT_SIGNAL
+                ? ptx_address(instruction)->parts
+                : NULL;
         plan->sites[site].guard_row = plan_row(plan, site, instruction->guard, false);
         if (base && base->kind == OPERAND_REGISTER)
             plan->sites[site].address_row = plan_row(plan, site, base->index, false);

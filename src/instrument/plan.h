@@ -39,15 +39,16 @@ struct plan_segment {
 
 struct plan {
     const struct ptx_facts *facts;
-    uint64_t key; /* differs between plans of one kernel */
-uint8_t *levels; /* for each register */
+    uint64_t key;    /* differs between plans of one kernel */
+    uint8_t *levels; /* for each register */
     struct plan_site *sites;
     VECTOR(struct plan_segment) segments;
     VECTOR(struct plan_capture) captures;
 };
 
 /* `targets` says for each site whether it is a global store whose value is wanted. */
-void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *targets, struct plan *plan);
+void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *targets,
+                struct plan *plan);
 /* levels.c: a step of plan_build. */
 void plan_find_levels(struct pool *pool, struct plan *plan, const bool *targets);
 

@@ -13,7 +13,7 @@ struct walk {
     const struct trace *trace;
     const struct element *element;
     struct sum *sum;
-    bool *varies;  /* for each event: whether it depends on memory, or on what the slice can't see */
+    bool *varies; /* for each event: whether it depends on memory, or on what the slice can't see */
     bool *is_step;
     VECTOR(struct visit) pending;
 };
@@ -24,8 +24,10 @@ uint32_t sum_look_through(const struct trace *trace, uint32_t event) {
     return event;
 }
 
-const struct event *term_input(const struct trace *trace, const struct term *term, uint32_t factor) {
-    uint32_t origin = factor < term->factor_count ? trace_event(trace, term->factors[factor])->origin : NONE;
+const struct event *term_input(const struct trace *trace, const struct term *term,
+                               uint32_t factor) {
+    uint32_t origin =
+        factor < term->factor_count ? trace_event(trace, term->factors[factor])->origin : NONE;
     return origin == NONE ? NULL : trace_event(trace, origin);
 }
 
@@ -37,9 +39,11 @@ static bool varies(const struct walk *walk, uint32_t event) {
 static bool is_addition(const struct event *event) {
     if (event->kind == EVENT_ATOMIC_SUM)
         return true;
-if (event->kind == EVENT_MATRIX)
-return event->edge_count >= 3 && event->edge_count % 2;
-    uint32_t operands = event->kind == EVENT_MULTIPLY_ADD ? 3 : event->kind == EVENT_ADD || event->kind == EVENT_SUBTRACT ? 2 : 0;
+    if (event->kind == EVENT_MATRIX)
+        return event->edge_count >= 3 && event->edge_count % 2;
+    uint32_t operands = event->kind == EVENT_MULTIPLY_ADD                           ? 3
+                        : event->kind == EVENT_ADD || event->kind == EVENT_SUBTRACT ? 2
+                                                                                    : 0;
     return operands && event->edge_count == operands;
 }
 
@@ -61,7 +65,8 @@ static void add_factor(struct walk *walk, struct term *term, uint32_t factor, in
     } else if (is_product(event) && term->factor_count + (uint32_t)depth + 2 < MOST_FACTORS) {
         add_factor(walk, term, event_source(trace, event, 0), depth + 1);
         add_factor(walk, term, event_source(trace, event, 1), depth);
-    } else if (event->kind == EVENT_DIVIDE && event->edge_count == 2 && !varies(walk, event_source(trace, event, 1)) && depth < DEEPEST_PRODUCT) {
+    } else if (event->kind == EVENT_DIVIDE && event->edge_count == 2 &&
+               !varies(walk, event_source(trace, event, 1)) && depth < DEEPEST_PRODUCT) {
         term->scale /= event_value(trace_event(trace, event_source(trace, event, 1)));
         add_factor(walk, term, event_source(trace, event, 0), depth + 1);
     } else if (term->factor_count < MOST_FACTORS) {
@@ -74,16 +79,17 @@ static bool goes_before(const struct trace *trace, uint32_t a, uint32_t b) {
     if (x == NONE || y == NONE)
         return x != NONE;
     const struct event *first = trace_event(trace, x), *second = trace_event(trace, y);
-    return first->tensor != second->tensor ? first->tensor < second->tensor : first->offset < second->offset;
+    return first->tensor != second->tensor ? first->tensor < second->tensor
+                                           : first->offset < second->offset;
 }
 
 /* Takes in a * b, or a alone if b is NONE. A scaled sum is opened; anything else is a term. */
 static void take(struct walk *walk, uint32_t a, uint32_t b, struct visit from) {
     const struct trace *trace = walk->trace;
     struct term term = {.event = from.adder, .scale = from.scale, .zero = NONE};
-const struct event *adder = trace_event(trace, from.adder);
-term.order = adder->kind == EVENT_MATRIX ? (uint32_t)walk->sum->terms.count : a;
-add_factor(walk, &term, a, b != NONE);
+    const struct event *adder = trace_event(trace, from.adder);
+    term.order = adder->kind == EVENT_MATRIX ? (uint32_t)walk->sum->terms.count : a;
+    add_factor(walk, &term, a, b != NONE);
     if (b != NONE)
         add_factor(walk, &term, b, 0);
     uint32_t only = term.factor_count == 1 ? sum_look_through(trace, term.factors[0]) : NONE;
@@ -115,8 +121,15 @@ static void open_addition(struct walk *walk, struct visit visit) {
     walk->is_step[visit.event - walk->element->first_event] = true;
     visit.adder = visit.event;
     if (event->kind == EVENT_MULTIPLY_ADD || event->kind == EVENT_MATRIX) {
-for (uint32_t i = 0; i < event->edge_count; i += 2)
-take(walk, event_source(trace, event, i), event_source(trace, event, i + 1), visit);
+        for (uint32_t i = 0; i < event->edge_count; i += 2)
+            take(walk, event_source(trace, event, i), event_source(trace, event, i + 1), visit);
+        return;
+    }
+    if (event->kind == EVENT_ADD && event_source(trace, event, 0) ==
+                                        event_source(trace, event, 1)) { /* how 2 * x is compiled */
+        walk->is_step[visit.event - walk->element->first_event] = false;
+        visit.scale *= 2;
+        take(walk, event_source(trace, event, 0), NONE, visit);
         return;
     }
     for (uint32_t i = event->edge_count; i--;) {
@@ -161,10 +174,11 @@ static uint32_t find_top(struct walk *walk) {
 static struct step describe_step(const struct walk *walk, uint32_t index) {
     const struct trace *trace = walk->trace;
     const struct event *event = trace_event(trace, index);
-    struct step step = {index, event_source(trace, event, 2), event_source(trace, event, 0), event_source(trace, event, 1)};
+    struct step step = {index, event_source(trace, event, 2), event_source(trace, event, 0),
+                        event_source(trace, event, 1)};
     if (event->kind == EVENT_MATRIX)
-return (struct step){index, event_source(trace, event, event->edge_count - 1), NONE, NONE};
-if (event->kind != EVENT_MULTIPLY_ADD) {
+        return (struct step){index, event_source(trace, event, event->edge_count - 1), NONE, NONE};
+    if (event->kind != EVENT_MULTIPLY_ADD) {
         uint32_t first = sum_look_through(trace, step.a), second = sum_look_through(trace, step.b);
         bool first_runs = walk->is_step[first - walk->element->first_event] || !varies(walk, first);
         bool swaps = event->kind == EVENT_ADD && !first_runs &&
@@ -179,8 +193,11 @@ if (event->kind != EVENT_MULTIPLY_ADD) {
     if (step.b == NONE)
         return step;
     /* Padding has no tensor to be ordered by, so it keeps the place that the code gave it. */
-    bool both_inputs = trace_event(trace, step.a)->origin != NONE && trace_event(trace, step.b)->origin != NONE;
-    return both_inputs && goes_before(trace, step.b, step.a) ? (struct step){index, step.before, step.b, step.a} : step;
+    bool both_inputs =
+        trace_event(trace, step.a)->origin != NONE && trace_event(trace, step.b)->origin != NONE;
+    return both_inputs && goes_before(trace, step.b, step.a)
+               ? (struct step){index, step.before, step.b, step.a}
+               : step;
 }
 
 static int compare_terms(const void *a, const void *b) {
@@ -191,12 +208,14 @@ static int compare_terms(const void *a, const void *b) {
 static void number_steps(struct walk *walk) {
     const struct trace *trace = walk->trace;
     struct sum *sum = walk->sum;
-    uint32_t first = walk->element->first_event, *step_of = pool_indices(trace->pool, walk->element->end_event - first);
+    uint32_t first = walk->element->first_event,
+             *step_of = pool_indices(trace->pool, walk->element->end_event - first);
     for (uint32_t i = first; i < walk->element->end_event; i++) {
         if (!walk->is_step[i - first])
             continue;
         sum->top = i;
-        if (trace_event(trace, i)->kind == EVENT_ATOMIC_SUM) /* its terms have no order, so no partial sums */
+        if (trace_event(trace, i)->kind ==
+            EVENT_ATOMIC_SUM) /* its terms have no order, so no partial sums */
             continue;
         step_of[i - first] = (uint32_t)sum->steps.count;
         PUSH(trace->pool, sum->steps, describe_step(walk, i));
@@ -217,7 +236,8 @@ void sum_analyse(const struct trace *trace, const struct element *element, struc
     if (element->root == NONE)
         return;
     size_t count = element->end_event - element->first_event;
-    struct walk walk = {trace, element, sum, NEW(trace->pool, bool, count), NEW(trace->pool, bool, count), {0}};
+    struct walk walk = {
+        trace, element, sum, NEW(trace->pool, bool, count), NEW(trace->pool, bool, count), {0}};
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &trace->events.items[element->first_event + i];
         walk.varies[i] = event_is_input(trace, event) || event->kind >= EVENT_CANDIDATE;
@@ -231,7 +251,12 @@ void sum_analyse(const struct trace *trace, const struct element *element, struc
         if (visits < VISITS_PER_EVENT * count)
             open_addition(&walk, visit);
         else
-            PUSH(trace->pool, sum->terms, {.event = visit.adder, .scale = visit.scale, .factor_count = 1, .factors = {visit.event}, .zero = NONE});
+            PUSH(trace->pool, sum->terms,
+                 {.event = visit.adder,
+                  .scale = visit.scale,
+                  .factor_count = 1,
+                  .factors = {visit.event},
+                  .zero = NONE});
     }
     number_steps(&walk);
 }

@@ -15,7 +15,7 @@ struct term {
     uint32_t event; /* the addition that took it in */
     uint32_t step;  /* that addition's, or NONE */
     uint32_t order; /* among the terms of one addition */
-double scale;   /* the product of its constants and scalar arguments, with its sign */
+    double scale;   /* the product of its constants and scalar arguments, with its sign */
     uint32_t factor_count;
     /* Inputs come first, in the order that their tensors were declared. */
     uint32_t factors[MOST_FACTORS];

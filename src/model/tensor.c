@@ -17,7 +17,8 @@ static int64_t decompose(const struct tensor *tensor, int64_t index, bool clamps
     for (uint32_t step = 0; step < tensor->rank; step++) {
         uint32_t axis = NONE;
         for (uint32_t i = 0; i < tensor->rank; i++)
-            if (!done[i] && (axis == NONE || llabs(tensor->strides[i]) > llabs(tensor->strides[axis])))
+            if (!done[i] &&
+                (axis == NONE || llabs(tensor->strides[i]) > llabs(tensor->strides[axis])))
                 axis = i;
         int64_t stride = llabs(tensor->strides[axis]), extent = tensor->extents[axis];
         int64_t coord = stride ? floor_divide(index, stride) : 0;
@@ -32,10 +33,12 @@ static int64_t decompose(const struct tensor *tensor, int64_t index, bool clamps
 
 struct position tensor_position(const struct tensor *tensor, int64_t offset, unsigned size) {
     if (!tensor->rank)
-        return (struct position){.rank = 1, .coords = {floor_divide(offset, MAX(size, 1))}, .is_inside = true};
+        return (struct position){
+            .rank = 1, .coords = {floor_divide(offset, MAX(size, 1))}, .is_inside = true};
     int64_t index = floor_divide(offset, tensor_element_size(tensor));
     struct position position = {.rank = tensor->rank};
-    position.part = (uint32_t)(offset - index * tensor_element_size(tensor)) / type_size(tensor->type);
+    position.part =
+        (uint32_t)(offset - index * tensor_element_size(tensor)) / type_size(tensor->type);
     position.is_inside = !decompose(tensor, index, true, position.coords);
     for (uint32_t axis = 0; axis < tensor->rank; axis++)
         position.is_inside &= tensor->extents[axis] != 0;
@@ -55,7 +58,8 @@ void tensor_span(const struct tensor *tensor, int64_t *start, int64_t *end) {
     *start = 0;
     *end = tensor_element_size(tensor);
     for (uint32_t axis = 0; axis < tensor->rank; axis++)
-        *(tensor->strides[axis] < 0 ? start : end) += MAX(tensor->extents[axis] - 1, 0) * tensor->strides[axis] * tensor_element_size(tensor);
+        *(tensor->strides[axis] < 0 ? start : end) +=
+            MAX(tensor->extents[axis] - 1, 0) * tensor->strides[axis] * tensor_element_size(tensor);
 }
 
 uint64_t tensor_count(const struct tensor *tensor) {
@@ -66,9 +70,9 @@ uint64_t tensor_count(const struct tensor *tensor) {
 }
 
 uint64_t tensor_row_values(const struct tensor *tensor) {
-struct tensor row = *tensor;
-row.extents[0] = 1;
-return MAX(tensor_count(&row) * tensor->parts, 1);
+    struct tensor row = *tensor;
+    row.extents[0] = 1;
+    return MAX(tensor_count(&row) * tensor->parts, 1);
 }
 
 struct position tensor_nth(const struct tensor *tensor, uint64_t n) {
@@ -83,7 +87,8 @@ struct position tensor_nth(const struct tensor *tensor, uint64_t n) {
 
 const char *position_text(struct pool *pool, const struct position *position) {
     const int64_t *coords = position->coords;
-    static const char *const formats[] = {"", "%" PRId64, "%" PRId64 ",%" PRId64, "%" PRId64 ",%" PRId64 ",%" PRId64,
+    static const char *const formats[] = {"", "%" PRId64, "%" PRId64 ",%" PRId64,
+                                          "%" PRId64 ",%" PRId64 ",%" PRId64,
                                           "%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64};
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
@@ -94,11 +99,14 @@ const char *position_text(struct pool *pool, const struct position *position) {
 const char *tensor_part_name(struct pool *pool, const struct tensor *tensor, uint32_t part) {
     if (tensor->parts <= 1)
         return "";
-    return tensor->parts <= 4 && part < 4 ? pool_string(pool, &"xyzw"[part], 1) : pool_format(pool, "%u", part);
+    return tensor->parts <= 4 && part < 4 ? pool_string(pool, &"xyzw"[part], 1)
+                                          : pool_format(pool, "%u", part);
 }
 
-const char *tensor_element_text(struct pool *pool, const struct tensor *tensor, const struct position *position) {
-    return pool_format(pool, "%s[%s]%s%s", tensor->name, position_text(pool, position), tensor->parts > 1 ? "." : "",
+const char *tensor_element_text(struct pool *pool, const struct tensor *tensor,
+                                const struct position *position) {
+    return pool_format(pool, "%s[%s]%s%s", tensor->name, position_text(pool, position),
+                       tensor->parts > 1 ? "." : "",
                        tensor_part_name(pool, tensor, position->part));
 }
 

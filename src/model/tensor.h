@@ -14,18 +14,18 @@ enum tensor_role { TENSOR_OUTPUT, TENSOR_INPUT, TENSOR_UNDECLARED };
 struct tensor {
     const char *name;
     uint32_t launch;
-enum tensor_role role;
+    enum tensor_role role;
     enum ptx_space space;
     enum type type;
     uint32_t parts; /* 2 for a float2 */
     uint32_t rank;
     int64_t extents[MOST_RANK], strides[MOST_RANK]; /* strides count elements */
     uint64_t base;
-/* Where its contents came from. Each index may be NONE. */
-uint32_t allocation; /* counts the program's allocations from 0 */
-int64_t allocation_offset; /* of the base */
-uint32_t writer; /* the last earlier launch that could have written it */
-uint32_t copy_site; /* a host call that wrote it */
+    /* Where its contents came from. Each index may be NONE. */
+    uint32_t allocation;       /* counts the program's allocations from 0 */
+    int64_t allocation_offset; /* of the base */
+    uint32_t writer;           /* the last earlier launch that could have written it */
+    uint32_t copy_site;        /* a host call that wrote it */
 };
 
 struct position {
@@ -57,12 +57,16 @@ const char *position_text(struct pool *pool, const struct position *position);
 /* "x" for the first part of a vector; "" for a scalar. */
 const char *tensor_part_name(struct pool *pool, const struct tensor *tensor, uint32_t part);
 /* "A[255,64]", or "signal[37,0].x" */
-const char *tensor_element_text(struct pool *pool, const struct tensor *tensor, const struct position *position);
+const char *tensor_element_text(struct pool *pool, const struct tensor *tensor,
+                                const struct position *position);
 /* "256x256" */
 const char *tensor_shape_text(struct pool *pool, const struct tensor *tensor);
 
 /* The smallest box around some positions. A zeroed one is empty. */
-struct box { uint64_t count; struct position low, high; };
+struct box {
+    uint64_t count;
+    struct position low, high;
+};
 void box_add(struct box *box, const struct position *position);
 /* "A[256,0..63]" */
 const char *box_text(struct pool *pool, const struct tensor *tensor, const struct box *box);

@@ -40,7 +40,8 @@ void trace_read_sources(struct trace *trace) {
     EACH(file, trace->files) {
         struct failure unreadable;
         char *text;
-        if (file->lines.count || !file_read(trace->pool, file->path, LARGEST_SOURCE, &text, NULL, &unreadable))
+        if (file->lines.count ||
+            !file_read(trace->pool, file->path, LARGEST_SOURCE, &text, NULL, &unreadable))
             continue;
         for (text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0; *text;) {
             char *line = text, *end = text + strcspn(text, "\r\n");
@@ -62,7 +63,8 @@ const char *trace_source_line(const struct trace *trace, uint32_t site) {
 const char *trace_site_text(const struct trace *trace, uint32_t site) {
     const struct site *place = &trace->sites.items[site];
     if (place->file != NONE)
-        return pool_format(trace->pool, "%s:%u", text_base_name(trace->files.items[place->file].path), place->line);
+        return pool_format(trace->pool, "%s:%u",
+                           text_base_name(trace->files.items[place->file].path), place->line);
     return place->ptx_line ? pool_format(trace->pool, "PTX line %u", place->ptx_line) : place->op;
 }
 
@@ -72,11 +74,13 @@ bool trace_same_line(const struct trace *trace, uint32_t site, uint32_t other) {
 }
 
 bool trace_same_call(const struct trace *trace, uint32_t site, uint32_t other) {
-return trace_same_line(trace, site, other) && trace->sites.items[site].column == trace->sites.items[other].column;
+    return trace_same_line(trace, site, other) &&
+           trace->sites.items[site].column == trace->sites.items[other].column;
 }
 
 const char *trace_point_text(struct pool *pool, const uint32_t extents[3], uint64_t number) {
-    return pool_format(pool, "%u,%u,%u", launch_coordinate(extents, number, 0), launch_coordinate(extents, number, 1),
+    return pool_format(pool, "%u,%u,%u", launch_coordinate(extents, number, 0),
+                       launch_coordinate(extents, number, 1),
                        launch_coordinate(extents, number, 2));
 }
 
@@ -89,22 +93,27 @@ struct trace_launch *trace_launch(const struct trace *trace, uint32_t number) {
     return NULL;
 }
 
-const char *trace_thread_text(const struct trace *trace, uint32_t launch, uint64_t block, uint32_t thread) {
+const char *trace_thread_text(const struct trace *trace, uint32_t launch, uint64_t block,
+                              uint32_t thread) {
     const struct trace_launch *shape = trace_launch(trace, launch);
-    return pool_format(trace->pool, "thread %s of block %s", trace_point_text(trace->pool, shape->block, thread),
-        trace_point_text(trace->pool, shape->grid, block));
+    return pool_format(trace->pool, "thread %s of block %s",
+                       trace_point_text(trace->pool, shape->block, thread),
+                       trace_point_text(trace->pool, shape->grid, block));
 }
 
 static const char *dimensions_text(struct pool *pool, const uint32_t extents[3]) {
     if (extents[2] > 1)
         return pool_format(pool, "(%u,%u,%u)", extents[0], extents[1], extents[2]);
-    return extents[1] > 1 ? pool_format(pool, "(%u,%u)", extents[0], extents[1]) : pool_format(pool, "%u", extents[0]);
+    return extents[1] > 1 ? pool_format(pool, "(%u,%u)", extents[0], extents[1])
+                          : pool_format(pool, "%u", extents[0]);
 }
 
 const char *trace_launch_text(const struct trace *trace, uint32_t number) {
     const struct trace_launch *launch = trace_launch(trace, number);
-    return pool_format(trace->pool, "%.120s%s<<<%s, %s>>>", launch->kernel, strlen(launch->kernel) > 120 ? "..." : "",
-        dimensions_text(trace->pool, launch->grid), dimensions_text(trace->pool, launch->block));
+    return pool_format(trace->pool, "%.120s%s<<<%s, %s>>>", launch->kernel,
+                       strlen(launch->kernel) > 120 ? "..." : "",
+                       dimensions_text(trace->pool, launch->grid),
+                       dimensions_text(trace->pool, launch->block));
 }
 
 uint32_t trace_site_at(struct trace *trace, uint32_t file, uint32_t line) {
@@ -128,16 +137,19 @@ bool event_is_input(const struct trace *trace, const struct event *event) {
 }
 
 uint32_t event_passed_on(const struct trace *trace, const struct event *event) {
-    bool passes = event->kind == EVENT_LOAD || event->kind == EVENT_STORE || event->kind == EVENT_ATOMIC ||
-                  event->kind == EVENT_COPY || event->kind == EVENT_CONVERT;
+    bool passes = event->kind == EVENT_LOAD || event->kind == EVENT_STORE ||
+                  event->kind == EVENT_ATOMIC || event->kind == EVENT_COPY ||
+                  event->kind == EVENT_CONVERT;
     const struct edge *edges = event->edge_count ? &trace->edges.items[event->first_edge] : NULL;
-    if (!passes || !edges || edges[0].role != EDGE_VALUE || (event->edge_count > 1 && edges[1].role != EDGE_CONDITION))
+    if (!passes || !edges || edges[0].role != EDGE_VALUE ||
+        (event->edge_count > 1 && edges[1].role != EDGE_CONDITION))
         return NONE;
     return edges[0].source;
 }
 
 struct position event_position(const struct trace *trace, const struct event *event) {
-    return tensor_position(&trace->tensors.items[event->tensor], event->offset, type_size(event->type));
+    return tensor_position(&trace->tensors.items[event->tensor], event->offset,
+                           type_size(event->type));
 }
 
 const char *event_element_text(const struct trace *trace, const struct event *event) {
@@ -153,7 +165,9 @@ struct position element_position(const struct trace *trace, const struct element
     return tensor_position(&trace->tensors.items[element->tensor], element->offset, 0);
 }
 
-const char *element_text(const struct trace *trace, const struct element *element) { if (element->tensor == NONE) return "the assertion";
+const char *element_text(const struct trace *trace, const struct element *element) {
+    if (element->tensor == NONE)
+        return "the assertion";
     struct position position = element_position(trace, element);
     return tensor_element_text(trace->pool, &trace->tensors.items[element->tensor], &position);
 }
@@ -162,14 +176,16 @@ void element_find_origins(struct trace *trace, const struct element *element) {
     for (uint32_t i = element->first_event; i < element->end_event; i++) {
         struct event *event = trace_event(trace, i);
         uint32_t source = event_passed_on(trace, event);
-        event->origin = event_is_input(trace, event) ? i : source == NONE ? NONE : trace_event(trace, source)->origin;
+        event->origin = event_is_input(trace, event) ? i
+                        : source == NONE             ? NONE
+                                                     : trace_event(trace, source)->origin;
     }
 }
 
 struct finding *trace_add_finding(struct trace *trace, struct finding finding) {
     for (uint32_t i = finding.place_count; i < MOST_PLACES; i++)
-finding.places[i].site = NONE;
-PUSH(trace->pool, trace->findings, finding);
+        finding.places[i].site = NONE;
+    PUSH(trace->pool, trace->findings, finding);
     return &LAST(trace->findings);
 }
 
@@ -180,7 +196,8 @@ struct finding *trace_finding(const struct trace *trace, const char *kind) {
     return NULL;
 }
 
-void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site, const char *role) {
+void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site,
+                       const char *role) {
     if (site == NONE || finding->place_count == MOST_PLACES)
         return;
     for (uint32_t i = 0; i < finding->place_count; i++)
@@ -194,7 +211,10 @@ void trace_rank_findings(struct trace *trace) {
     for (size_t i = 1; i < trace->findings.count; i++) {
         struct finding moved = findings[i];
         size_t at = i;
-        for (; at && (findings[at - 1].weight < moved.weight || (findings[at - 1].weight == moved.weight && findings[at - 1].launch > moved.launch)); at--)
+        for (; at && (findings[at - 1].weight < moved.weight ||
+                      (findings[at - 1].weight == moved.weight &&
+                       findings[at - 1].launch > moved.launch));
+             at--)
             findings[at] = findings[at - 1];
         findings[at] = moved;
     }

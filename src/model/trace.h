@@ -20,15 +20,19 @@ struct site {
     const char *frames; /* of a host call: a line of "offset path" for each, innermost first */
 };
 
-#define EVENT_KINDS(X) \
-    X(CONSTANT, "constant") X(ARGUMENT, "argument") X(SPECIAL, "special") X(LOAD, "load") \
-    X(STORE, "store") X(ATOMIC, "atomic") X(ATOMIC_SUM, "atomic-sum") X(COPY, "copy") \
-    X(CONVERT, "convert") X(ADD, "add") X(SUBTRACT, "subtract") X(MULTIPLY, "multiply") \
-    X(MULTIPLY_ADD, "multiply-add") X(MATRIX, "matrix") X(NEGATE, "negate") X(DIVIDE, "divide") X(EXTREME, "extreme") \
-    X(COMPARE, "compare") X(ASSERTION, "assertion") X(OTHER, "other") X(CANDIDATE, "candidate") X(UNWRITTEN, "unwritten") X(END, "end")
-#define EDGE_ROLES(X) \
-    X(VALUE, "value") X(OPERAND, "operand") X(FACTOR, "factor") X(ADDEND, "addend") \
-    X(CONDITION, "condition") X(CANDIDATE, "candidate") X(END, "end")
+#define EVENT_KINDS(X)                                                                             \
+    X(CONSTANT, "constant")                                                                        \
+    X(ARGUMENT, "argument") X(SPECIAL, "special") X(LOAD, "load") X(STORE, "store")                \
+        X(ATOMIC, "atomic") X(ATOMIC_SUM, "atomic-sum") X(COPY, "copy") X(CONVERT, "convert")      \
+            X(ADD, "add") X(SUBTRACT, "subtract") X(MULTIPLY, "multiply")                          \
+                X(MULTIPLY_ADD, "multiply-add") X(MATRIX, "matrix") X(NEGATE, "negate")            \
+                    X(DIVIDE, "divide") X(EXTREME, "extreme") X(COMPARE, "compare")                \
+                        X(ASSERTION, "assertion") X(OTHER, "other") X(CANDIDATE, "candidate")      \
+                            X(UNWRITTEN, "unwritten") X(END, "end")
+#define EDGE_ROLES(X)                                                                              \
+    X(VALUE, "value")                                                                              \
+    X(OPERAND, "operand") X(FACTOR, "factor") X(ADDEND, "addend") X(CONDITION, "condition")        \
+        X(CANDIDATE, "candidate") X(END, "end")
 
 #define AS_EVENT_KIND(name, text) EVENT_##name,
 #define AS_EDGE_ROLE(name, text) EDGE_##name,
@@ -42,8 +46,8 @@ struct event {
     enum type type; /* TYPE_NONE if it has no value */
     uint64_t bits;
     uint32_t site, launch, thread;
-uint32_t epoch; /* how many barriers its block had passed */
-uint64_t block;
+    uint32_t epoch; /* how many barriers its block had passed */
+    uint64_t block;
     uint32_t tensor; /* of an access; otherwise NONE */
     int64_t offset;  /* in bytes from that tensor's base */
     uint32_t first_edge, edge_count;
@@ -59,7 +63,8 @@ struct edge {
 enum reproduced { REPRODUCED_UNKNOWN, REPRODUCED_YES, REPRODUCED_NO };
 
 /* A value that is traced: an element of a tensor, or a failed assertion, which has no tensor. */
-struct element { uint32_t launch, tensor;
+struct element {
+    uint32_t launch, tensor;
     int64_t offset;
     uint64_t bits, real_bits; /* in the trace, and after the real launch */
     uint32_t root;            /* the event that gave its value, or NONE if nothing did */
@@ -69,7 +74,8 @@ struct element { uint32_t launch, tensor;
 };
 
 /* A branch that shaped the slice. */
-#define DECISION_KINDS(X) X(LOOP_EXIT, "loop-exit") X(GUARD, "guard") X(SKIPPED_STORE, "skipped-store")
+#define DECISION_KINDS(X)                                                                          \
+    X(LOOP_EXIT, "loop-exit") X(GUARD, "guard") X(SKIPPED_STORE, "skipped-store")
 #define AS_DECISION_KIND(name, text) DECISION_##name,
 enum decision_kind { DECISION_KINDS(AS_DECISION_KIND) DECISION_KIND_COUNT };
 extern const char *const decision_kind_names[];
@@ -87,7 +93,11 @@ struct index_formula {
 };
 
 /* The box around all that a block read from a tensor between two barriers. */
-struct tile { uint32_t launch, tensor, epoch; uint64_t block; int64_t low[MOST_RANK], high[MOST_RANK]; };
+struct tile {
+    uint32_t launch, tensor, epoch;
+    uint64_t block;
+    int64_t low[MOST_RANK], high[MOST_RANK];
+};
 
 /* What a TT_VALUE or a failed TT_ASSERT said. */
 struct remark {
@@ -100,11 +110,20 @@ struct remark {
 };
 
 /* Where some lanes of a warp were when a launch was stopped. */
-struct stuck_warp { uint32_t launch, site, warp, lanes; uint64_t block; const char *state, *waits_for; };
+struct stuck_warp {
+    uint32_t launch, site, warp, lanes;
+    uint64_t block;
+    const char *state, *waits_for;
+};
 
 /* An output's values in row-major order; or a map, with a byte of these for each value. */
 enum { MAP_NOT_COMPARED, MAP_MATCH, MAP_MISMATCH };
-struct saved_output { uint32_t tensor; const uint8_t *bytes; uint64_t size; bool is_map; };
+struct saved_output {
+    uint32_t tensor;
+    const uint8_t *bytes;
+    uint64_t size;
+    bool is_map;
+};
 
 enum { MOST_PLACES = 3 };
 struct place {
@@ -115,40 +134,45 @@ struct place {
 /* How likely each sort of finding is to be the cause of the others. */
 enum weight {
     WEIGHT_VALUE = 20,
-WEIGHT_PRECISION = 25,
-WEIGHT_NOT_FINITE = 30,
-WEIGHT_FAILURE = 35,
-WEIGHT_NEVER_WRITTEN = 40,
-WEIGHT_TERMS = 42,
-WEIGHT_RACE_ASIDE = 44, /* one that didn't touch the element */
-WEIGHT_BOUNDS_ASIDE = 48,
-WEIGHT_ASSERTION = 50,
-WEIGHT_UNWRITTEN = 55,
-WEIGHT_RACE = 60,
-WEIGHT_CRASH = 65,
-WEIGHT_BOUNDS = 70,
-WEIGHT_BARRIER = 80,
-WEIGHT_WRAP = 90,
+    WEIGHT_PRECISION = 25,
+    WEIGHT_NOT_FINITE = 30,
+    WEIGHT_FAILURE = 35,
+    WEIGHT_NEVER_WRITTEN = 40,
+    WEIGHT_TERMS = 42,
+    WEIGHT_RACE_ASIDE = 44, /* one that didn't touch the element */
+    WEIGHT_BOUNDS_ASIDE = 48,
+    WEIGHT_ASSERTION = 50,
+    WEIGHT_UNWRITTEN = 55,
+    WEIGHT_RACE = 60,
+    WEIGHT_CRASH = 65,
+    WEIGHT_BOUNDS = 70,
+    WEIGHT_BARRIER = 80,
+    WEIGHT_WRAP = 90,
 };
 
 struct finding {
     const char *kind, *message;
     const char *detail; /* a further line, such as an index's formula, or null */
     uint32_t launch;
-uint32_t element;   /* NONE if it concerns the whole block */
+    uint32_t element; /* NONE if it concerns the whole block */
     uint32_t place_count;
     struct place places[MOST_PLACES]; /* the line to fix first */
-    uint32_t weight;                       /* the likelier cause has more */
+    uint32_t weight;                  /* the likelier cause has more */
 };
 
-struct trace_launch { uint32_t number; /* counts the process's launches from 0 */
+struct trace_launch {
+    uint32_t number; /* counts the process's launches from 0 */
 
     const char *kernel, *status;
     uint32_t grid[3], block[3];
     uint32_t site; /* NONE unless it is traced or failed */
 };
 
-struct trace_argument { uint32_t launch, number; const char *name; bool is_pointer; enum type type;
+struct trace_argument {
+    uint32_t launch, number;
+    const char *name;
+    bool is_pointer;
+    enum type type;
     uint64_t bits;
 };
 
@@ -171,10 +195,10 @@ struct trace {
     VECTOR(struct decision) decisions;
     VECTOR(struct index_formula) formulas;
     VECTOR(struct tile) tiles;
-VECTOR(struct remark) labels, assertions;
-VECTOR(struct stuck_warp) stuck_warps;
-VECTOR(struct saved_output) outputs;
-VECTOR(struct finding) findings;
+    VECTOR(struct remark) labels, assertions;
+    VECTOR(struct stuck_warp) stuck_warps;
+    VECTOR(struct saved_output) outputs;
+    VECTOR(struct finding) findings;
 };
 
 /* The value of a note, or "". Setting one replaces any earlier value. */
@@ -193,7 +217,8 @@ bool trace_same_call(const struct trace *trace, uint32_t site, uint32_t other);
 /* "x,y,z" */
 const char *trace_point_text(struct pool *pool, const uint32_t extents[3], uint64_t number);
 /* "thread 0,0,0 of block 1,3,0" */
-const char *trace_thread_text(const struct trace *trace, uint32_t launch, uint64_t block, uint32_t thread);
+const char *trace_thread_text(const struct trace *trace, uint32_t launch, uint64_t block,
+                              uint32_t thread);
 /* The launch with a number, or null. */
 struct trace_launch *trace_launch(const struct trace *trace, uint32_t number);
 /* "matmul<<<(4,4), 64>>>" */
@@ -208,7 +233,8 @@ static inline struct event *trace_event(const struct trace *trace, uint32_t even
 }
 
 /* An event's nth source, or NONE. */
-static inline uint32_t event_source(const struct trace *trace, const struct event *event, uint32_t n) {
+static inline uint32_t event_source(const struct trace *trace, const struct event *event,
+                                    uint32_t n) {
     return n < event->edge_count ? trace->edges.items[event->first_edge + n].source : NONE;
 }
 
@@ -234,7 +260,8 @@ struct finding *trace_add_finding(struct trace *trace, struct finding finding);
 /* The first finding of a kind, or null. */
 struct finding *trace_finding(const struct trace *trace, const char *kind);
 /* Adds a place, unless the finding has that line already or is full. */
-void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site, const char *role);
+void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site,
+                       const char *role);
 /* Orders the findings by weight and then launch, keeping the order of equals. */
 void trace_rank_findings(struct trace *trace);
 

@@ -6,7 +6,8 @@
 bool tensor_is_sound(const struct tensor *tensor) {
     if (!tensor->rank)
         return tensor->parts == 1;
-    if (tensor->rank > MOST_RANK || tensor->type < TYPE_B8 || type_size(tensor->type) > 8 || tensor->parts - 1 > UINT16_MAX)
+    if (tensor->rank > MOST_RANK || tensor->type < TYPE_B8 || type_size(tensor->type) > 8 ||
+        tensor->parts - 1 > UINT16_MAX)
         return false;
     double span = 0, count = 1;
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
@@ -19,8 +20,10 @@ bool tensor_is_sound(const struct tensor *tensor) {
     return MAX(span, count) * (double)tensor_element_size(tensor) < (double)LARGEST_OFFSET;
 }
 
-static bool slice_is_sound(const struct trace *trace, const struct element *element, uint32_t start) {
-    if (element->first_event != start || element->end_event < start || element->end_event > trace->events.count ||
+static bool slice_is_sound(const struct trace *trace, const struct element *element,
+                           uint32_t start) {
+    if (element->first_event != start || element->end_event < start ||
+        element->end_event > trace->events.count ||
         (element->root != NONE && (element->root < start || element->root >= element->end_event)) ||
         (element->tensor != NONE && !trace->tensors.items[element->tensor].rank) ||
         element->offset < -LARGEST_OFFSET || element->offset > LARGEST_OFFSET)

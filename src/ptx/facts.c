@@ -1,13 +1,15 @@
 #include "ptx/facts.h"
 
-const struct ptx_instruction *ptx_sole_definition(const struct ptx_facts *facts, const struct ptx_operand *operand) {
+const struct ptx_instruction *ptx_sole_definition(const struct ptx_facts *facts,
+                                                  const struct ptx_operand *operand) {
     if (operand->kind != OPERAND_REGISTER || facts->definitions[operand->index].count != 1)
         return NULL;
     return &facts->kernel->code.items[facts->definitions[operand->index].items[0]];
 }
 
 /* Looks back through copies, to what an operand was first made from. */
-static const struct ptx_operand *uncopied(const struct ptx_facts *facts, const struct ptx_operand *operand) {
+static const struct ptx_operand *uncopied(const struct ptx_facts *facts,
+                                          const struct ptx_operand *operand) {
     for (int steps = 0; steps < 16; steps++) {
         const struct ptx_instruction *copy = ptx_sole_definition(facts, operand);
         if (!copy || (copy->opcode != OP_MOV && copy->opcode != OP_CVTA) || copy->guard != NONE ||
@@ -18,13 +20,15 @@ static const struct ptx_operand *uncopied(const struct ptx_facts *facts, const s
     return operand;
 }
 
-bool ptx_constant(const struct ptx_facts *facts, const struct ptx_operand *operand, int64_t *value) {
+bool ptx_constant(const struct ptx_facts *facts, const struct ptx_operand *operand,
+                  int64_t *value) {
     operand = uncopied(facts, operand);
     *value = operand->value;
     return operand->kind == OPERAND_INTEGER;
 }
 
-const char *ptx_string(struct pool *pool, const struct ptx_facts *facts, const struct ptx_operand *operand) {
+const char *ptx_string(struct pool *pool, const struct ptx_facts *facts,
+                       const struct ptx_operand *operand) {
     operand = uncopied(facts, operand);
     if (operand->kind != OPERAND_VARIABLE)
         return NULL;
@@ -41,15 +45,19 @@ uint32_t ptx_argument_offset(const struct ptx_facts *facts, const struct ptx_ins
     const struct ptx_variable *variable = &facts->kernel->variables.items[base->index];
     uint64_t offset = variable->offset + (uint64_t)address->value + (uint64_t)base->value;
     return variable->is_formal && variable->function == 0 && offset < facts->kernel->argument_size
-               ? (uint32_t)offset : NONE;
+               ? (uint32_t)offset
+               : NONE;
 }
 
-static bool moves_marker_word(struct pool *pool, const struct ptx_kernel *kernel, uint32_t site, uint32_t word) {
-    const struct ptx_instruction *move = site < kernel->code.count ? &kernel->code.items[site] : NULL;
+static bool moves_marker_word(struct pool *pool, const struct ptx_kernel *kernel, uint32_t site,
+                              uint32_t word) {
+    const struct ptx_instruction *move =
+        site < kernel->code.count ? &kernel->code.items[site] : NULL;
     if (!move || move->opcode != OP_MOV || move->operands[0].kind != OPERAND_REGISTER)
         return false;
     const char *name = kernel->registers.items[move->operands[0].index].name;
-    return text_starts_with(name, "__tt_tensor") && !strcmp(name, pool_format(pool, "__tt_tensor%u", word));
+    return text_starts_with(name, "__tt_tensor") &&
+           !strcmp(name, pool_format(pool, "__tt_tensor%u", word));
 }
 
 static bool find_markers(struct pool *pool, struct ptx_facts *facts, struct failure *failure) {
@@ -62,9 +70,11 @@ static bool find_markers(struct pool *pool, struct ptx_facts *facts, struct fail
             whole &= moves_marker_word(pool, kernel, site + word, word);
         const struct ptx_instruction *words = &kernel->code.items[site];
         const char *name = whole ? ptx_string(pool, facts, &words[MARKER_NAME].operands[1]) : NULL;
-if (!name)
-return FAIL(failure, "%s: can't read this tensor's declaration; rebuild with this version's tigertail.h",
-                        ptx_describe_place(pool, kernel, site));
+        if (!name)
+            return FAIL(
+                failure,
+                "%s: can't read this tensor's declaration; rebuild with this version's tigertail.h",
+                ptx_describe_place(pool, kernel, site));
         PUSH(pool, facts->markers, {name, words[MARKER_IS_OUTPUT].operands[1].value != 0, site});
     }
     return true;
@@ -93,12 +103,14 @@ static void find_remarks(struct pool *pool, struct ptx_facts *facts) {
 
 bool ptx_gather_facts(struct pool *pool, const struct ptx_kernel *kernel, struct ptx_facts *facts,
                       struct failure *failure) {
-    *facts = (struct ptx_facts){.kernel = kernel, .definitions = NEW(pool, index_list, kernel->registers.count)};
+    *facts = (struct ptx_facts){.kernel = kernel,
+                                .definitions = NEW(pool, index_list, kernel->registers.count)};
     uint32_t registers[PTX_MOST_REGISTERS];
     for (uint32_t site = 0; site < kernel->code.count; site++)
         for (uint32_t i = ptx_registers(&kernel->code.items[site], "d", registers); i--;)
             PUSH(pool, facts->definitions[registers[i]], site);
     ptx_find_flow(pool, facts);
-    ptx_find_origins(pool, facts); find_remarks(pool, facts);
+    ptx_find_origins(pool, facts);
+    find_remarks(pool, facts);
     return find_markers(pool, facts, failure);
 }

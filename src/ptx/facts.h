@@ -6,8 +6,14 @@
 
 /* The words of a tensor's marker, as tigertail.h lays them out. */
 enum marker_word {
-    MARKER_IS_OUTPUT, MARKER_NAME, MARKER_TYPE, MARKER_BASE, MARKER_RANK, MARKER_EXTENTS,
-    MARKER_STRIDES = MARKER_EXTENTS + 4, MARKER_WORDS = MARKER_STRIDES + 4
+    MARKER_IS_OUTPUT,
+    MARKER_NAME,
+    MARKER_TYPE,
+    MARKER_BASE,
+    MARKER_RANK,
+    MARKER_EXTENTS,
+    MARKER_STRIDES = MARKER_EXTENTS + 4,
+    MARKER_WORDS = MARKER_STRIDES + 4
 };
 
 struct ptx_marker {
@@ -17,7 +23,10 @@ struct ptx_marker {
 };
 
 /* A TT_VALUE or TT_ASSERT. An assertion's site is reached only when it fails. */
-struct ptx_remark_operand { uint32_t site; enum type type; };
+struct ptx_remark_operand {
+    uint32_t site;
+    enum type type;
+};
 struct ptx_remark {
     const char *text; /* the label; or the condition, a newline and the format */
     bool is_assertion;
@@ -62,8 +71,8 @@ struct ptx_facts {
     index_list *definitions;     /* for each register: the sites that write it */
     struct ptx_origins *origins; /* for each register */
     VECTOR(struct ptx_marker) markers;
-VECTOR(struct ptx_remark) remarks;
-    bool *is_target; /* for each site: whether it is a label that a branch can reach */
+    VECTOR(struct ptx_remark) remarks;
+    bool *is_target;    /* for each site: whether it is a label that a branch can reach */
     uint32_t *block_of; /* for each site */
     VECTOR(struct ptx_block) blocks;
 };
@@ -73,11 +82,13 @@ bool ptx_gather_facts(struct pool *pool, const struct ptx_kernel *kernel, struct
                       struct failure *failure);
 
 /* The only instruction that writes an operand's register, or null. */
-const struct ptx_instruction *ptx_sole_definition(const struct ptx_facts *facts, const struct ptx_operand *operand);
+const struct ptx_instruction *ptx_sole_definition(const struct ptx_facts *facts,
+                                                  const struct ptx_operand *operand);
 /* Whether an operand is a literal, or a copy of one. */
 bool ptx_constant(const struct ptx_facts *facts, const struct ptx_operand *operand, int64_t *value);
 /* The string literal whose address an operand holds, or null. */
-const char *ptx_string(struct pool *pool, const struct ptx_facts *facts, const struct ptx_operand *operand);
+const char *ptx_string(struct pool *pool, const struct ptx_facts *facts,
+                       const struct ptx_operand *operand);
 /* The offset among the kernel's arguments that a load reads, or NONE. */
 uint32_t ptx_argument_offset(const struct ptx_facts *facts, const struct ptx_instruction *load);
 /* The origins of an access's pointer. */

@@ -73,7 +73,8 @@ static index_list order_from_outside(struct pool *pool, const struct ptx_facts *
 /* Each block's nearest post-dominator, by the iteration of Cooper, Harvey and Kennedy. */
 static uint32_t *find_joins(struct pool *pool, const struct ptx_facts *facts) {
     index_list order = order_from_outside(pool, facts);
-    uint32_t *rank = pool_indices(pool, facts->blocks.count), *joins = pool_indices(pool, facts->blocks.count);
+    uint32_t *rank = pool_indices(pool, facts->blocks.count),
+             *joins = pool_indices(pool, facts->blocks.count);
     for (uint32_t i = 0; i < order.count; i++)
         rank[order.items[i]] = i;
     joins[order.items[0]] = order.items[0];
@@ -107,7 +108,8 @@ void ptx_find_flow(struct pool *pool, struct ptx_facts *facts) {
             continue;
         EACH(successor, block->successors)
             for (uint32_t on = *successor; on != NONE && on != joins[from]; on = joins[on])
-                PUSH(pool, facts->blocks.items[on].deciders, {block->end - 1, successor == block->successors.items});
+                PUSH(pool, facts->blocks.items[on].deciders,
+                     {block->end - 1, successor == block->successors.items});
     }
 }
 
@@ -121,12 +123,14 @@ bool *ptx_sites_reaching(struct pool *pool, const struct ptx_facts *facts, const
         for (uint32_t site = (uint32_t)kernel->code.count; site--;) {
             const struct ptx_instruction *instruction = &kernel->code.items[site];
             const struct ptx_block *block = &facts->blocks.items[facts->block_of[site]];
-            bool found = instruction->function || (instruction->opcode == OP_CALL && goal_in_callee);
+            bool found =
+                instruction->function || (instruction->opcode == OP_CALL && goal_in_callee);
             if (site + 1 < block->end)
                 found |= reaches[site + 1];
             else
                 EACH(successor, block->successors)
-                    found |= facts->blocks.items[*successor].end && reaches[facts->blocks.items[*successor].first];
+                    found |= facts->blocks.items[*successor].end &&
+                             reaches[facts->blocks.items[*successor].first];
             changed |= found && !reaches[site];
             reaches[site] |= found;
         }

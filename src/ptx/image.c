@@ -11,9 +11,9 @@
 enum { LARGEST_PTX = 1 << 30, KIND_PTX = 1, KIND_CUBIN = 2, FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000 };
 
 struct wrapper {
-uint32_t magic, version;
-const void *fatbin;
-const void *const *units;
+    uint32_t magic, version;
+    const void *fatbin;
+    const void *const *units;
 };
 
 struct fatbin_header {
@@ -46,9 +46,9 @@ static bool read_at(struct image image, uint64_t offset, void *into, size_t size
 }
 
 bool image_is_wrapped(const void *address) {
-uint32_t magic;
-memcpy(&magic, address, sizeof magic);
-return magic == WRAPPER_MAGIC;
+    uint32_t magic;
+    memcpy(&magic, address, sizeof magic);
+    return magic == WRAPPER_MAGIC;
 }
 
 struct image image_at(const void *address) {
@@ -56,11 +56,11 @@ struct image image_at(const void *address) {
     struct fatbin_header header = {0};
     memcpy(&header.magic, bytes, sizeof header.magic);
     if (header.magic == WRAPPER_MAGIC) {
-const struct wrapper *wrapper = address;
-struct image image = image_at(wrapper->fatbin);
-image.units = wrapper->version == 2 ? wrapper->units : NULL;
-return image;
-}
+        const struct wrapper *wrapper = address;
+        struct image image = image_at(wrapper->fatbin);
+        image.units = wrapper->version == 2 ? wrapper->units : NULL;
+        return image;
+    }
     if (header.magic == FATBIN_MAGIC) {
         memcpy(&header, bytes, sizeof header);
         return (struct image){bytes, header.header_size + header.size, NULL};
@@ -69,8 +69,10 @@ return image;
         return (struct image){bytes, strlen(address), NULL};
     Elf64_Ehdr elf;
     memcpy(&elf, bytes, sizeof elf);
-    return (struct image){bytes, MAX(elf.e_shoff + (size_t)elf.e_shnum * elf.e_shentsize,
-                                     elf.e_phoff + (size_t)elf.e_phnum * elf.e_phentsize), NULL};
+    return (struct image){bytes,
+                          MAX(elf.e_shoff + (size_t)elf.e_shnum * elf.e_shentsize,
+                              elf.e_phoff + (size_t)elf.e_phnum * elf.e_phentsize),
+                          NULL};
 }
 
 struct image image_elf_section(struct image file, const char *name) {
@@ -79,7 +81,9 @@ struct image image_elf_section(struct image file, const char *name) {
     if (!read_at(file, 0, &elf, sizeof elf) || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 ||
         !read_at(file, elf.e_shoff + elf.e_shstrndx * sizeof names, &names, sizeof names))
         return (struct image){0};
-    for (size_t i = 0; i < elf.e_shnum && read_at(file, elf.e_shoff + i * sizeof section, &section, sizeof section); i++) {
+    for (size_t i = 0; i < elf.e_shnum &&
+                       read_at(file, elf.e_shoff + i * sizeof section, &section, sizeof section);
+         i++) {
         struct image its_name = slice(file, names.sh_offset + section.sh_name, strlen(name) + 1);
         if (its_name.bytes && !memcmp(its_name.bytes, name, its_name.size))
             return slice(file, section.sh_offset, section.sh_size);
@@ -106,17 +110,20 @@ static bool unpack(struct pool *pool, const struct fatbin_entry *entry, struct i
     if (entry->plain_size > LARGEST_PTX || entry->compressed_size > MIN(payload->size, LARGEST_PTX))
         return FAIL(failure, "the fatbin is damaged, or its PTX is over the limit of 1 GiB");
     char *plain = pool_allocate(pool, entry->plain_size, 1);
-    size_t size = entry->flags & FLAG_ZSTD
-                      ? ZSTD_decompress(plain, entry->plain_size, payload->bytes, entry->compressed_size)
-                      : (size_t)LZ4_decompress_safe((const char *)payload->bytes, plain,
-                                                    (int)entry->compressed_size, (int)entry->plain_size);
+    size_t size =
+        entry->flags & FLAG_ZSTD
+            ? ZSTD_decompress(plain, entry->plain_size, payload->bytes, entry->compressed_size)
+            : (size_t)LZ4_decompress_safe((const char *)payload->bytes, plain,
+                                          (int)entry->compressed_size, (int)entry->plain_size);
     *payload = (struct image){(const uint8_t *)plain, size, NULL};
-    return size <= entry->plain_size || FAIL(failure, "the fatbin is damaged: it doesn't decompress");
+    return size <= entry->plain_size ||
+           FAIL(failure, "the fatbin is damaged: it doesn't decompress");
 }
 
 /* Real PTX is better than a cubin's copy, which has lost its source lines. */
 static int64_t merit(const struct fatbin_entry *entry, unsigned architecture) {
-    int64_t fit = entry->architecture <= architecture ? entry->architecture : -(int64_t)entry->architecture;
+    int64_t fit =
+        entry->architecture <= architecture ? entry->architecture : -(int64_t)entry->architecture;
     return fit + (entry->kind == KIND_PTX ? 1LL << 40 : 0);
 }
 
@@ -140,8 +147,9 @@ static bool ptx_in_fatbin(struct pool *pool, struct image entries, unsigned arch
         return true;
     if (!unpack(pool, &best, &best_payload, failure))
         return false;
-    *text = best.kind == KIND_PTX ? pool_string(pool, (const char *)best_payload.bytes, best_payload.size)
-                                  : ptx_in_cubin(pool, best_payload);
+    *text = best.kind == KIND_PTX
+                ? pool_string(pool, (const char *)best_payload.bytes, best_payload.size)
+                : ptx_in_cubin(pool, best_payload);
     return true;
 }
 
@@ -149,15 +157,15 @@ bool image_extract_ptx(struct pool *pool, struct image image, unsigned architect
                        const char **text, struct failure *failure) {
     struct fatbin_header header;
     *text = NULL;
-struct text linked = {.pool = pool};
-for (unsigned i = 0, count = 0; image.units && image.units[i]; i++) {
-if (!image_extract_ptx(pool, image_at(image.units[i]), architecture, text, failure))
-return false;
-if (*text)
-image_link_ptx(&linked, *text, count++);
-}
-if ((*text = linked.items))
-return true;
+    struct text linked = {.pool = pool};
+    for (unsigned i = 0, count = 0; image.units && image.units[i]; i++) {
+        if (!image_extract_ptx(pool, image_at(image.units[i]), architecture, text, failure))
+            return false;
+        if (*text)
+            image_link_ptx(&linked, *text, count++);
+    }
+    if ((*text = linked.items))
+        return true;
     if (!read_at(image, 0, &header, sizeof header))
         return true;
     if (header.magic == FATBIN_MAGIC) {
@@ -165,8 +173,9 @@ return true;
         return entries.bytes ? ptx_in_fatbin(pool, entries, architecture, text, failure)
                              : FAIL(failure, "the fatbin is damaged: it is cut short");
     }
-    *text = memcmp(image.bytes, ELFMAG, SELFMAG) ? pool_string(pool, (const char *)image.bytes, image.size)
-                                                 : ptx_in_cubin(pool, image);
+    *text = memcmp(image.bytes, ELFMAG, SELFMAG)
+                ? pool_string(pool, (const char *)image.bytes, image.size)
+                : ptx_in_cubin(pool, image);
     return true;
 }
 
@@ -177,9 +186,20 @@ bool image_is_optimised(struct image image) {
     if (!read_at(image, 0, &header, sizeof header) || header.magic != FATBIN_MAGIC)
         return true;
     struct image entries = slice(image, header.header_size, header.size);
-    for (uint64_t at = 0; read_at(entries, at, &entry, sizeof entry) && entry.header_size >= sizeof entry && entry.payload_size < entries.size; at += entry.header_size + entry.payload_size) {
+    for (uint64_t at = 0; read_at(entries, at, &entry, sizeof entry) &&
+                          entry.header_size >= sizeof entry && entry.payload_size < entries.size;
+         at += entry.header_size + entry.payload_size) {
         struct image options = slice(entries, at, entry.header_size);
-        static const char *const signs[] = {"-O0", "-O 0", "-Ofc max", "-Ofc=max", "--Ofast-compile=max", "--Ofast-compile max", "--opt-level 0", "--opt-level=0", "fmad false", "fmad=false"};
+        static const char *const signs[] = {"-O0",
+                                            "-O 0",
+                                            "-Ofc max",
+                                            "-Ofc=max",
+                                            "--Ofast-compile=max",
+                                            "--Ofast-compile max",
+                                            "--opt-level 0",
+                                            "--opt-level=0",
+                                            "fmad false",
+                                            "fmad=false"};
         for (size_t i = 0; options.bytes && i < COUNT_OF(signs); i++)
             if (memmem(options.bytes, options.size, signs[i], strlen(signs[i])))
                 return false;

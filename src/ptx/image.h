@@ -7,7 +7,7 @@
 struct image {
     const uint8_t *bytes;
     size_t size;
-const void *const *units; /* with -rdc: the fatbins that were linked, up to a null */
+    const void *const *units; /* with -rdc: the fatbins that were linked, up to a null */
 };
 
 /* The extent of an image in this process's memory, from its own header. Unwraps nvcc's wrapper. */

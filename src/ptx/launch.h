@@ -13,9 +13,9 @@ struct launch_shape {
 
 /* A texture object over linear memory, whose texels are read as they are stored. */
 struct texture {
-uint64_t handle, base, size;
-uint32_t channels, channel_size;
-bool is_signed;
+    uint64_t handle, base, size;
+    uint32_t channels, channel_size;
+    bool is_signed;
 };
 
 static inline uint64_t launch_volume(const uint32_t extents[3]) {
@@ -25,7 +25,7 @@ static inline uint64_t launch_volume(const uint32_t extents[3]) {
 static inline uint32_t launch_coordinate(const uint32_t extents[3], uint64_t number, int axis) {
     for (int i = 0; i < axis; i++)
         number /= extents[i] ? extents[i] : 1;
- return extents[axis] ? (uint32_t)(number % extents[axis]) : 0;
+    return extents[axis] ? (uint32_t)(number % extents[axis]) : 0;
 }
 
 #endif

@@ -38,12 +38,14 @@ void lexer_next(struct lexer *lexer) {
     } else if (is_digit(*at)) {
         lexer->kind = TOKEN_NUMBER;
         bool decimal = at[0] != '0' || at[1] == '.';
-        while (is_word_character(*at) || (decimal && (*at == '-' || *at == '+') && (at[-1] | 32) == 'e'))
+        while (is_word_character(*at) ||
+               (decimal && (*at == '-' || *at == '+') && (at[-1] | 32) == 'e'))
             at++;
     } else if (is_word_character(*at) || *at == '%') {
         lexer->kind = TOKEN_WORD;
         /* Directives may run together, as in .ptr.global; a mnemonic keeps its dots. */
-        for (at++; (is_word_character(*at) && (*at != '.' || *start != '.')) || (at[0] == ':' && at[1] == ':');)
+        for (at++; (is_word_character(*at) && (*at != '.' || *start != '.')) ||
+                   (at[0] == ':' && at[1] == ':');)
             at += *at == ':' ? 2 : 1;
     } else {
         lexer->kind = TOKEN_MARK;
@@ -74,13 +76,15 @@ bool lexer_accept(struct lexer *lexer, const char *token) {
 
 bool lexer_refuse(struct lexer *lexer, const char *wanted) {
     if (lexer->kind == TOKEN_END)
-        return FAIL(lexer->failure, "PTX line %u: expected %s, but the text ends", lexer->line, wanted);
+        return FAIL(lexer->failure, "PTX line %u: expected %s, but the text ends", lexer->line,
+                    wanted);
     return FAIL(lexer->failure, "PTX line %u: expected %s, not '%.*s'", lexer->line, wanted,
                 (int)MIN(lexer->length, 60), lexer->start);
 }
 
 bool lexer_expect(struct lexer *lexer, const char *token) {
-    return lexer_accept(lexer, token) || lexer_refuse(lexer, pool_format(lexer->pool, "'%s'", token));
+    return lexer_accept(lexer, token) ||
+           lexer_refuse(lexer, pool_format(lexer->pool, "'%s'", token));
 }
 
 const char *lexer_take(struct lexer *lexer) {

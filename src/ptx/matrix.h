@@ -28,7 +28,8 @@ struct fragment_slot {
 };
 
 /* False for a shape or type that isn't known.  */
-bool fragment_describe(const struct ptx_instruction *instruction, enum fragment_role role, struct fragment *fragment);
+bool fragment_describe(const struct ptx_instruction *instruction, enum fragment_role role,
+                       struct fragment *fragment);
 /* Whether all four fragments of an mma are known, and its operands fit them. */
 bool matrix_is_known(const struct ptx_instruction *instruction);
 

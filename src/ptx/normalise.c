@@ -1,8 +1,8 @@
 /* Rewrites a kernel so that later stages meet fewer forms, and all compute the same bits.
  *
  * - A variable's address is taken only by mov. Accesses and cvta then use a register.
-  * - Instructions that move many values become plain accesses: see lower.h.
-* - ptxas fuses an unrounded mul into the add or sub that uses it, but not once the product is
+ * - Instructions that move many values become plain accesses: see lower.h.
+ * - ptxas fuses an unrounded mul into the add or sub that uses it, but not once the product is
  *   logged. So such pairs become explicit fma instructions, and every other mul is marked .rn,
  *   which forbids fusing. The rule is ptxas's, as seen in its output: every use of the product,
  *   through any mov or neg, is an unrounded add or sub in the same basic block with the same .ftz.
@@ -18,18 +18,19 @@ struct rewriter {
     struct pool *pool;
     struct ptx_kernel *kernel;
     struct ptx_builder made;
-bool knows_wmma;
+    bool knows_wmma;
     uint32_t *renumbered, *reads, *writes; /* for each old register */
     struct product *products;              /* likewise */
-    struct product (*addends)[2];          /* for each old site: what an add or sub's operands hold */
-    uint32_t *uses, *open_reads;           /* for each mul: sums that use it, and other reads */
-    uint32_t *factors;                     /* for each fused mul: the first of its two copies */
+    struct product (*addends)[2]; /* for each old site: what an add or sub's operands hold */
+    uint32_t *uses, *open_reads;  /* for each mul: sums that use it, and other reads */
+    uint32_t *factors;            /* for each fused mul: the first of its two copies */
 };
 
 static bool is_unrounded(const struct ptx_instruction *instruction) {
     return type_is_float(instruction->type) && instruction->type == instruction->source_type &&
            instruction->operand_count == 3 && !ptx_has(instruction, MOD_RN) &&
-           !ptx_has(instruction, MOD_RZ) && !ptx_has(instruction, MOD_RM) && !ptx_has(instruction, MOD_RP);
+           !ptx_has(instruction, MOD_RZ) && !ptx_has(instruction, MOD_RM) &&
+           !ptx_has(instruction, MOD_RP);
 }
 
 static struct product product_in(const struct rewriter *rewriter, const struct ptx_operand *operand,
@@ -55,7 +56,8 @@ static void note_sum(struct rewriter *rewriter, uint32_t site, uint32_t block_st
         addends[i] = product_in(rewriter, &code[site].operands[1 + i], block_start);
     for (int i = 0; i < 2; i++) {
         uint32_t mul = addends[i].site;
-        if (mul != NONE && addends[0].site != addends[1].site && code[mul].type == code[site].type &&
+        if (mul != NONE && addends[0].site != addends[1].site &&
+            code[mul].type == code[site].type &&
             ptx_has(&code[mul], MOD_FTZ) == ptx_has(&code[site], MOD_FTZ)) {
             rewriter->uses[mul]++;
             rewriter->open_reads[mul]--;
@@ -74,9 +76,11 @@ static void find_products(struct rewriter *rewriter) {
             block_start = site;
         } else if ((opcode == OP_ADD || opcode == OP_SUB) && is_unrounded(instruction)) {
             note_sum(rewriter, site, block_start);
-        } else if (plain && opcode == OP_MUL && is_unrounded(instruction) && !ptx_has(instruction, MOD_SAT)) {
+        } else if (plain && opcode == OP_MUL && is_unrounded(instruction) &&
+                   !ptx_has(instruction, MOD_SAT)) {
             hold_product(rewriter, instruction->operands[0].index, (struct product){site, false});
-        } else if (plain && (opcode == OP_MOV || (opcode == OP_NEG && type_is_float(instruction->type)))) {
+        } else if (plain &&
+                   (opcode == OP_MOV || (opcode == OP_NEG && type_is_float(instruction->type)))) {
             struct product product = product_in(rewriter, &instruction->operands[1], block_start);
             if (product.site != NONE) {
                 product.negated ^= opcode == OP_NEG;
@@ -97,8 +101,10 @@ static struct ptx_operand add_unary(struct rewriter *rewriter, const struct ptx_
     struct ptx_instruction added = *model;
     enum type storage = type_of_size(type_size(type));
     struct ptx_operand operands[] = {builder_register(&rewriter->made, storage), source};
-    bool is_narrow_copy = !strcmp(name, "mov") && type_is_float(type) && type != TYPE_F32 && type != TYPE_F64;
-    ptx_decode_mnemonic(&added, pool_format(rewriter->pool, "%s.%s", name, type_name(is_narrow_copy ? storage : type)));
+    bool is_narrow_copy =
+        !strcmp(name, "mov") && type_is_float(type) && type != TYPE_F32 && type != TYPE_F64;
+    ptx_decode_mnemonic(&added, pool_format(rewriter->pool, "%s.%s", name,
+                                            type_name(is_narrow_copy ? storage : type)));
     added.guard = NONE;
     added.operands = pool_copy(rewriter->pool, operands, sizeof operands);
     added.operand_count = 2;
@@ -113,7 +119,8 @@ static void fuse_sum(struct rewriter *rewriter, uint32_t site, struct ptx_instru
                  rewriter->uses[addends[1].site] == 1);
     if (!is_fused(rewriter, addends[which].site))
         return;
-    struct ptx_operand factor = {.kind = OPERAND_REGISTER, .index = rewriter->factors[addends[which].site]};
+    struct ptx_operand factor = {.kind = OPERAND_REGISTER,
+                                 .index = rewriter->factors[addends[which].site]};
     struct ptx_operand operands[] = {sum->operands[0], factor, factor, sum->operands[2 - which]};
     operands[2].index++;
     if (addends[which].negated != (sum->opcode == OP_SUB && which == 1))
@@ -142,10 +149,14 @@ static void take_addresses_by_mov(struct rewriter *rewriter, struct ptx_instruct
         enum ptx_space space = rewriter->kernel->variables.items[operand->index].space;
         if (is_address && instruction->space == SPACE_PARAM)
             continue;
-        enum type type = !is_address ? instruction->type : instruction->space == SPACE_SHARED ? TYPE_U32 : TYPE_U64;
+        enum type type = !is_address                          ? instruction->type
+                         : instruction->space == SPACE_SHARED ? TYPE_U32
+                                                              : TYPE_U64;
         *operand = add_unary(rewriter, instruction, "mov", type, *operand);
         if (is_address && instruction->space == SPACE_GENERIC)
-            *operand = add_unary(rewriter, instruction, pool_format(rewriter->pool, "cvta.%s", ptx_space_name(space)), type, *operand);
+            *operand = add_unary(rewriter, instruction,
+                                 pool_format(rewriter->pool, "cvta.%s", ptx_space_name(space)),
+                                 type, *operand);
     }
 }
 
@@ -156,18 +167,23 @@ static void rewrite_instruction(struct rewriter *rewriter, uint32_t site) {
     if (instruction.guard != NONE)
         instruction.guard = rewriter->renumbered[instruction.guard];
     take_addresses_by_mov(rewriter, &instruction);
-if (ptx_lower(&rewriter->made, &instruction, rewriter->knows_wmma))
-return;
+    if (ptx_lower(&rewriter->made, &instruction, rewriter->knows_wmma))
+        return;
     if (instruction.opcode == OP_MUL && is_unrounded(&instruction)) {
         if (is_fused(rewriter, site)) { /* the factors' registers may change before the sum */
-            rewriter->factors[site] = add_unary(rewriter, &instruction, "mov", instruction.type, instruction.operands[1]).index;
+            rewriter->factors[site] =
+                add_unary(rewriter, &instruction, "mov", instruction.type, instruction.operands[1])
+                    .index;
             add_unary(rewriter, &instruction, "mov", instruction.type, instruction.operands[2]);
         }
-        ptx_decode_mnemonic(&instruction, pool_format(rewriter->pool, "mul.rn%s", instruction.mnemonic + 3));
+        ptx_decode_mnemonic(&instruction,
+                            pool_format(rewriter->pool, "mul.rn%s", instruction.mnemonic + 3));
     } else if (instruction.opcode == OP_ADD || instruction.opcode == OP_SUB) {
         fuse_sum(rewriter, site, &instruction);
-    } else if (instruction.opcode >= OP_LABEL && instruction.opcode <= OP_TARGETS && instruction.operand_count) {
-        rewriter->kernel->labels.items[instruction.operands[0].index] = (uint32_t)rewriter->made.code.count;
+    } else if (instruction.opcode >= OP_LABEL && instruction.opcode <= OP_TARGETS &&
+               instruction.operand_count) {
+        rewriter->kernel->labels.items[instruction.operands[0].index] =
+            (uint32_t)rewriter->made.code.count;
     }
     PUSH(rewriter->pool, rewriter->made.code, instruction);
 }
@@ -184,13 +200,18 @@ static void count_accesses(struct rewriter *rewriter) {
 
 void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsigned architecture) {
     size_t registers = kernel->registers.count, sites = kernel->code.count;
-    struct rewriter rewriter = {
-        .pool = pool, .kernel = kernel, .made = {.pool = pool}, .knows_wmma = architecture >= 75, .renumbered = NEW(pool, uint32_t, registers),
-        .reads = NEW(pool, uint32_t, registers), .writes = NEW(pool, uint32_t, registers),
-        .products = NEW(pool, struct product, registers),
-        .addends = pool_allocate(pool, sites, sizeof *rewriter.addends),
-        .uses = NEW(pool, uint32_t, sites), .open_reads = NEW(pool, uint32_t, sites),
-        .factors = NEW(pool, uint32_t, sites)};
+    struct rewriter rewriter = {.pool = pool,
+                                .kernel = kernel,
+                                .made = {.pool = pool},
+                                .knows_wmma = architecture >= 75,
+                                .renumbered = NEW(pool, uint32_t, registers),
+                                .reads = NEW(pool, uint32_t, registers),
+                                .writes = NEW(pool, uint32_t, registers),
+                                .products = NEW(pool, struct product, registers),
+                                .addends = pool_allocate(pool, sites, sizeof *rewriter.addends),
+                                .uses = NEW(pool, uint32_t, sites),
+                                .open_reads = NEW(pool, uint32_t, sites),
+                                .factors = NEW(pool, uint32_t, sites)};
     for (size_t i = 0; i < registers; i++)
         rewriter.products[i].site = NONE;
     for (size_t i = 0; i < sites; i++)
@@ -200,7 +221,8 @@ void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsi
         find_products(&rewriter);
 
     EACH(function, kernel->functions) {
-        uint32_t first = (uint32_t)rewriter.made.code.count, first_register = (uint32_t)rewriter.made.registers.count;
+        uint32_t first = (uint32_t)rewriter.made.code.count,
+                 first_register = (uint32_t)rewriter.made.registers.count;
         for (uint32_t i = function->first_register; i < function->end_register; i++) {
             rewriter.renumbered[i] = (uint32_t)rewriter.made.registers.count;
             PUSH(pool, rewriter.made.registers, kernel->registers.items[i]);

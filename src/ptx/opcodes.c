@@ -107,7 +107,9 @@ char ptx_role(const struct ptx_instruction *instruction, uint32_t operand) {
 
 const struct ptx_operand *ptx_address(const struct ptx_instruction *instruction) {
     const char *roles = opcodes[instruction->opcode].roles;
-    return roles[0] == 'a' ? instruction->operands : roles[1] == 'a' ? instruction->operands + 1 : NULL;
+    return roles[0] == 'a'   ? instruction->operands
+           : roles[1] == 'a' ? instruction->operands + 1
+                             : NULL;
 }
 
 const struct ptx_operand *ptx_stored(const struct ptx_instruction *instruction) {
@@ -119,12 +121,19 @@ unsigned ptx_access_size(const struct ptx_instruction *instruction) {
 }
 
 bool ptx_is_access(const struct ptx_instruction *instruction) {
-    return ptx_address(instruction) && instruction->space != SPACE_PARAM && ptx_effect(instruction) != EFFECT_SIGNAL; }
+    return ptx_address(instruction) && instruction->space != SPACE_PARAM &&
+           ptx_effect(instruction) != EFFECT_SIGNAL;
+}
 
 const struct ptx_operand *ptx_texel_index(const struct ptx_instruction *instruction) {
-const struct ptx_operand *address = instruction->opcode == OP_TEX && instruction->operand_count == 2 ? &instruction->operands[1] : NULL;
-bool is_fetch = address && address->kind == OPERAND_ADDRESS && address->count == 2 && text_starts_with(instruction->mnemonic, "tex.1d.v4.") && instruction->source_type == TYPE_S32 && instruction->operands[0].kind == OPERAND_VECTOR;
-return is_fetch ? ptx_part(&address->parts[1], 0) : NULL;
+    const struct ptx_operand *address =
+        instruction->opcode == OP_TEX && instruction->operand_count == 2 ? &instruction->operands[1]
+                                                                         : NULL;
+    bool is_fetch = address && address->kind == OPERAND_ADDRESS && address->count == 2 &&
+                    text_starts_with(instruction->mnemonic, "tex.1d.v4.") &&
+                    instruction->source_type == TYPE_S32 &&
+                    instruction->operands[0].kind == OPERAND_VECTOR;
+    return is_fetch ? ptx_part(&address->parts[1], 0) : NULL;
 }
 
 bool ptx_is_strong(const struct ptx_instruction *instruction) {
@@ -144,7 +153,8 @@ bool ptx_writes_unseen(const struct ptx_instruction *instruction) {
 }
 
 static enum type doubled(enum type type) {
-    return type == TYPE_U16 || type == TYPE_U32 || type == TYPE_S16 || type == TYPE_S32 ? type + 1 : type;
+    return type == TYPE_U16 || type == TYPE_U32 || type == TYPE_S16 || type == TYPE_S32 ? type + 1
+                                                                                        : type;
 }
 
 enum type ptx_operand_type(const struct ptx_instruction *instruction, uint32_t operand) {
@@ -168,7 +178,10 @@ enum type ptx_operand_type(const struct ptx_instruction *instruction, uint32_t o
     case OP_BFIND: return operand ? type : TYPE_U32;
     case OP_MATCH: return operand == 1 ? type : TYPE_B32;
     case OP_VOTE: return operand == 0 ? type : operand == 1 ? TYPE_PRED : TYPE_B32;
-    case OP_BAR_RED: return operand == 0 ? type : operand + 1 == instruction->operand_count ? TYPE_PRED : TYPE_U32;
+    case OP_BAR_RED:
+        return operand == 0                                ? type
+               : operand + 1 == instruction->operand_count ? TYPE_PRED
+                                                           : TYPE_U32;
     case OP_DP2A:
     case OP_DP4A: return type_is_signed(type) || type_is_signed(source) ? TYPE_S32 : TYPE_U32;
     default: return type ? type : TYPE_B32;
@@ -205,7 +218,8 @@ uint32_t ptx_registers(const struct ptx_instruction *instruction, const char *ro
 
 struct ptx_call ptx_call_parts(const struct ptx_instruction *instruction) {
     static const struct ptx_operand empty = {.kind = OPERAND_LIST};
-    const struct ptx_operand *next = instruction->operands, *end = next + instruction->operand_count;
+    const struct ptx_operand *next = instruction->operands,
+                             *end = next + instruction->operand_count;
     struct ptx_call call = {&empty, &empty, &empty};
     if (next < end && next->kind == OPERAND_LIST)
         call.results = next++;

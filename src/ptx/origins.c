@@ -47,7 +47,8 @@ static bool takes_local_array(const struct ptx_facts *facts, const struct ptx_in
 
 /* The .param variable that an access names, or NONE. */
 static uint32_t parameter_of(const struct ptx_instruction *instruction) {
-    const struct ptx_operand *address = instruction->space == SPACE_PARAM ? ptx_address(instruction) : NULL;
+    const struct ptx_operand *address =
+        instruction->space == SPACE_PARAM ? ptx_address(instruction) : NULL;
     return address && address->parts->kind == OPERAND_VARIABLE ? address->parts->index : NONE;
 }
 
@@ -59,10 +60,13 @@ static bool pass_origins(const struct ptx_facts *facts, uint32_t site, struct pt
     if (callee) {
         struct ptx_call call = ptx_call_parts(instruction);
         for (size_t i = 0; i < MIN(call.arguments->count, callee->parameters.count); i++)
-            changed |= merge(&passed[callee->parameters.items[i]], &passed[call.arguments->parts[i].index]);
+            changed |= merge(&passed[callee->parameters.items[i]],
+                             &passed[call.arguments->parts[i].index]);
         for (size_t i = 0; i < MIN(call.results->count, callee->results.count); i++)
-            changed |= merge(&passed[call.results->parts[i].index], callee->has_body ? &passed[callee->results.items[i]] : &unknown);
-    } else if (instruction->opcode == OP_ST && parameter_of(instruction) != NONE && type_size(instruction->type) == 8) {
+            changed |= merge(&passed[call.results->parts[i].index],
+                             callee->has_body ? &passed[callee->results.items[i]] : &unknown);
+    } else if (instruction->opcode == OP_ST && parameter_of(instruction) != NONE &&
+               type_size(instruction->type) == 8) {
         struct ptx_origins set = {0};
         merge_operand(facts, &set, instruction, 1);
         changed = merge(&passed[parameter_of(instruction)], &set);
@@ -70,7 +74,8 @@ static bool pass_origins(const struct ptx_facts *facts, uint32_t site, struct pt
     return changed;
 }
 
-static struct ptx_origins result_origins(const struct ptx_facts *facts, const struct ptx_origins *passed,
+static struct ptx_origins result_origins(const struct ptx_facts *facts,
+                                         const struct ptx_origins *passed,
                                          const struct ptx_instruction *instruction, uint32_t part) {
     struct ptx_origins set = {0};
     uint32_t offset = ptx_argument_offset(facts, instruction);
@@ -80,7 +85,8 @@ static struct ptx_origins result_origins(const struct ptx_facts *facts, const st
     case OP_OR:
     case OP_SELP:
         merge_operand(facts, &set, instruction, 1);
-        if (instruction->opcode == OP_ADD && takes_local_array(facts, instruction) && set.count == 1)
+        if (instruction->opcode == OP_ADD && takes_local_array(facts, instruction) &&
+            set.count == 1)
             set.items[0].offset = (uint32_t)instruction->operands[2].value;
         merge_operand(facts, &set, instruction, 2);
         break;
@@ -99,14 +105,15 @@ static struct ptx_origins result_origins(const struct ptx_facts *facts, const st
         /* A 32-bit pointer is a shared or local one: it never comes from an argument or memory. */
         if (instruction->opcode == OP_CVT && type_size(instruction->source_type) < 8)
             set.unknown = false;
-        if (instruction->opcode == OP_CVT && !is_wide && (!set.count || set.items[0].kind == ORIGIN_ARGUMENT))
+        if (instruction->opcode == OP_CVT && !is_wide &&
+            (!set.count || set.items[0].kind == ORIGIN_ARGUMENT))
             set = (struct ptx_origins){0};
         break;
     case OP_SHFL: /* ldmatrix's addresses go from lane to lane */
-if (instruction->written_as)
-merge_operand(facts, &set, instruction, 1);
-break;
-case OP_MAD: merge_operand(facts, &set, instruction, 3); break;
+        if (instruction->written_as)
+            merge_operand(facts, &set, instruction, 1);
+        break;
+    case OP_MAD: merge_operand(facts, &set, instruction, 3); break;
     default:
         if (is_wide && offset != NONE)
             add_origin(&set, (struct ptx_origin){ORIGIN_ARGUMENT, offset + 8 * part, NONE});
@@ -124,8 +131,10 @@ void ptx_find_origins(struct pool *pool, struct ptx_facts *facts) {
     for (bool changed = true; changed;) {
         changed = false;
         EACH(instruction, facts->kernel->code) {
-            changed |= pass_origins(facts, (uint32_t)(instruction - facts->kernel->code.items), passed);
-            if (!instruction->operand_count || ptx_role(instruction, 0) != 'd' || type_is_float(instruction->type))
+            changed |=
+                pass_origins(facts, (uint32_t)(instruction - facts->kernel->code.items), passed);
+            if (!instruction->operand_count || ptx_role(instruction, 0) != 'd' ||
+                type_is_float(instruction->type))
                 continue;
             for (uint32_t part = 0; part < ptx_part_count(instruction->operands); part++) {
                 const struct ptx_operand *target = ptx_part(instruction->operands, part);
@@ -139,5 +148,7 @@ void ptx_find_origins(struct pool *pool, struct ptx_facts *facts) {
 
 const struct ptx_origins *ptx_access_origins(const struct ptx_facts *facts, uint32_t site) {
     const struct ptx_operand *address = ptx_address(&facts->kernel->code.items[site]);
-return address && address->parts->kind == OPERAND_REGISTER ? &facts->origins[address->parts->index] : &unknown;
+    return address && address->parts->kind == OPERAND_REGISTER
+               ? &facts->origins[address->parts->index]
+               : &unknown;
 }

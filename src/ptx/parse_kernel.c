@@ -25,7 +25,8 @@ static void bind_labels(struct parser *parser) {
         lexer_next(&ahead);
         if (depth == 1 && word.kind == TOKEN_WORD && lexer_is(&ahead, ":")) {
             bind(parser, word.start, word.length,
-                 (struct binding){.kind = OPERAND_LABEL, .index = (uint32_t)parser->kernel->labels.count});
+                 (struct binding){.kind = OPERAND_LABEL,
+                                  .index = (uint32_t)parser->kernel->labels.count});
             PUSH(ahead.pool, parser->kernel->labels, NONE);
         }
     }
@@ -34,7 +35,8 @@ static void bind_labels(struct parser *parser) {
 /* registers = ".reg" type name ("<" integer ">")? ("," name ("<" integer ">")?)* ";" */
 static bool parse_registers(struct parser *parser) {
     struct lexer *lexer = &parser->lexer;
-    enum type type = lexer->start[0] == '.' ? type_by_name(lexer->start + 1, lexer->length - 1) : TYPE_NONE;
+    enum type type =
+        lexer->start[0] == '.' ? type_by_name(lexer->start + 1, lexer->length - 1) : TYPE_NONE;
     if (!type)
         return lexer_refuse(lexer, "a scalar type for a register");
     lexer_next(lexer);
@@ -44,7 +46,8 @@ static bool parse_registers(struct parser *parser) {
         if (name.kind != TOKEN_WORD)
             return lexer_refuse(lexer, "a register's name");
         lexer_next(lexer);
-        if (lexer_accept(lexer, "<") && (!lexer_integer(lexer, &count) || !lexer_expect(lexer, ">")))
+        if (lexer_accept(lexer, "<") &&
+            (!lexer_integer(lexer, &count) || !lexer_expect(lexer, ">")))
             return false;
         bind(parser, name.start, name.length,
              (struct binding){.kind = OPERAND_REGISTER, .count = (uint32_t)count, .type = type});
@@ -57,28 +60,33 @@ static bool parse_variable(struct parser *parser, bool is_formal) {
     if (!ptx_parse_variable(&parser->lexer, &variable))
         return false;
     bind(parser, variable.name, strlen(variable.name),
-         (struct binding){.kind = OPERAND_VARIABLE, .index = (uint32_t)parser->kernel->variables.count});
+         (struct binding){.kind = OPERAND_VARIABLE,
+                          .index = (uint32_t)parser->kernel->variables.count});
     PUSH(parser->lexer.pool, parser->kernel->variables, variable);
     return true;
 }
 
 bool ptx_is_library_path(const char *path) {
-    return strstr(path, "/bin/../") || (strstr(path, "/targets/") && strstr(path, "-linux/include/")) ||
-           (strstr(path, "/cuda") && strstr(path, "/include/") && text_starts_with(path, "/usr/")) ||
+    return strstr(path, "/bin/../") ||
+           (strstr(path, "/targets/") && strstr(path, "-linux/include/")) ||
+           (strstr(path, "/cuda") && strstr(path, "/include/") &&
+            text_starts_with(path, "/usr/")) ||
            strstr(path, "-packages/") || text_starts_with(path, "/usr/include/") ||
            text_starts_with(path, "/usr/lib/") || !strcmp(text_base_name(path), "tigertail.h");
 }
 
 static bool parse_position(struct lexer *lexer, struct ptx_place *place) {
     int64_t file, line, column;
-    if (!lexer_integer(lexer, &file) || !lexer_integer(lexer, &line) || !lexer_integer(lexer, &column))
+    if (!lexer_integer(lexer, &file) || !lexer_integer(lexer, &line) ||
+        !lexer_integer(lexer, &column))
         return false;
     *place = (struct ptx_place){(uint32_t)file, (uint32_t)line, (uint32_t)column, false};
     return true;
 }
 
 static uint32_t *inlined_slot(struct parser *parser, struct ptx_place place) {
-    return map_slot(parser->lexer.pool, &parser->inlined, place.file, (uint64_t)place.line << 32 | place.column);
+    return map_slot(parser->lexer.pool, &parser->inlined, place.file,
+                    (uint64_t)place.line << 32 | place.column);
 }
 
 /* location = ".loc" position ("," "function_name" label "," "inlined_at" position)?
@@ -110,8 +118,12 @@ static bool parse_location(struct parser *parser) {
 }
 
 static struct ptx_instruction new_instruction(const struct parser *parser, enum ptx_opcode opcode) {
-    return (struct ptx_instruction){.opcode = opcode, .mnemonic = "", .width = 1, .guard = NONE,
-                                    .function = parser->function, .ptx_line = parser->lexer.line,
+    return (struct ptx_instruction){.opcode = opcode,
+                                    .mnemonic = "",
+                                    .width = 1,
+                                    .guard = NONE,
+                                    .function = parser->function,
+                                    .ptx_line = parser->lexer.line,
                                     .place = parser->place};
 }
 
@@ -120,7 +132,8 @@ static const char *take_directive(struct lexer *lexer) {
     const char *start = lexer->start;
     while (lexer->kind != TOKEN_END && !lexer_is(lexer, ";"))
         lexer_next(lexer);
-    const char *text = pool_string(lexer->pool, start, (size_t)(lexer->start - start) + lexer->length);
+    const char *text =
+        pool_string(lexer->pool, start, (size_t)(lexer->start - start) + lexer->length);
     lexer_next(lexer);
     return text;
 }
@@ -142,7 +155,8 @@ static bool parse_label(struct parser *parser) {
         instruction.opcode = OP_DIRECTIVE;
         instruction.mnemonic = take_directive(lexer);
     }
-    struct ptx_operand *operands = NEW(lexer->pool, struct ptx_operand, instruction.operand_count + 1);
+    struct ptx_operand *operands =
+        NEW(lexer->pool, struct ptx_operand, instruction.operand_count + 1);
     operands[0] = label;
     for (uint32_t i = 0; i < instruction.operand_count; i++)
         if ((operands[i + 1] = instruction.operands[i]).kind != OPERAND_LABEL)
@@ -163,7 +177,8 @@ static bool parse_instruction(struct parser *parser) {
         instruction.guard_negated = lexer_accept(lexer, "!");
         if (!parser_name(parser, &guard))
             return false;
-        if (guard.kind != OPERAND_REGISTER || parser->kernel->registers.items[guard.index].type != TYPE_PRED)
+        if (guard.kind != OPERAND_REGISTER ||
+            parser->kernel->registers.items[guard.index].type != TYPE_PRED)
             return FAIL(lexer->failure, "PTX line %u: a guard is not a predicate", lexer->line);
         instruction.guard = guard.index;
     }
@@ -201,7 +216,8 @@ static bool parse_statement(struct parser *parser) {
 static bool parse_block(struct parser *parser, int depth) {
     struct lexer *lexer = &parser->lexer;
     if (depth > DEEPEST_SCOPE)
-        return FAIL(lexer->failure, "PTX line %u: scopes nest over %d deep", lexer->line, DEEPEST_SCOPE);
+        return FAIL(lexer->failure, "PTX line %u: scopes nest over %d deep", lexer->line,
+                    DEEPEST_SCOPE);
     if (!lexer_expect(lexer, "{"))
         return false;
     open_scope(parser);
@@ -251,8 +267,9 @@ static bool parse_function(struct parser *parser) {
     function.first_register = (uint32_t)kernel->registers.count;
     if (function.has_body && !parse_block(parser, 0))
         return false;
-    if (function.has_body && (kernel->code.count == function.first || LAST(kernel->code).guard != NONE ||
-                              LAST(kernel->code).opcode != OP_RET)) {
+    if (function.has_body &&
+        (kernel->code.count == function.first || LAST(kernel->code).guard != NONE ||
+         LAST(kernel->code).opcode != OP_RET)) {
         struct ptx_instruction last = new_instruction(parser, OP_RET); /* none runs off its end */
         last.mnemonic = "ret";
         PUSH(lexer->pool, kernel->code, last);
@@ -266,13 +283,15 @@ static bool parse_function(struct parser *parser) {
 static void lay_out_arguments(struct ptx_kernel *kernel) {
     EACH(index, kernel->functions.items[0].parameters) {
         struct ptx_variable *parameter = &kernel->variables.items[*index];
-        parameter->offset = (kernel->argument_size + parameter->alignment - 1) & ~(parameter->alignment - 1);
+        parameter->offset =
+            (kernel->argument_size + parameter->alignment - 1) & ~(parameter->alignment - 1);
         kernel->argument_size = parameter->offset + parameter->size;
     }
 }
 
 static bool calls_reach(const struct ptx_kernel *kernel, uint32_t from, uint32_t goal, bool *seen) {
-    for (uint32_t site = kernel->functions.items[from].first; site < kernel->functions.items[from].end; site++) {
+    for (uint32_t site = kernel->functions.items[from].first;
+         site < kernel->functions.items[from].end; site++) {
         const struct ptx_function *callee = ptx_callee(kernel, site);
         uint32_t next = callee ? (uint32_t)(callee - kernel->functions.items) : NONE;
         if (!callee || seen[next])
@@ -290,7 +309,8 @@ bool ptx_parse_kernel(struct pool *pool, const struct ptx_module *module, const 
     if (entry == NONE || !module->functions.items[entry].has_body)
         return FAIL(failure, "the PTX has no kernel %s", name);
     *kernel = (struct ptx_kernel){.module = module};
-    struct parser parser = {.lexer = {.pool = pool, .failure = failure}, .kernel = kernel,
+    struct parser parser = {.lexer = {.pool = pool, .failure = failure},
+                            .kernel = kernel,
                             .variables = pool_indices(pool, module->variables.count),
                             .functions = pool_indices(pool, module->functions.count)};
     parser.functions[entry] = 0;
@@ -302,7 +322,8 @@ bool ptx_parse_kernel(struct pool *pool, const struct ptx_module *module, const 
         if (*site == NONE)
             return FAIL(failure, "the PTX of %s has a stray ':'", name);
     for (uint32_t i = 0; i < kernel->functions.count; i++)
-        kernel->functions.items[i].is_recursive = calls_reach(kernel, i, i, NEW(pool, bool, kernel->functions.count));
+        kernel->functions.items[i].is_recursive =
+            calls_reach(kernel, i, i, NEW(pool, bool, kernel->functions.count));
     lay_out_arguments(kernel);
     return true;
 }

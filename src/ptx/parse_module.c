@@ -1,6 +1,6 @@
 /* The top level of a module. Function bodies are only stepped over. */
-#include <stdlib.h>
 #include "ptx/lexer.h"
+#include <stdlib.h>
 
 /* Passes a bracketed run, starting at its opening mark. */
 static bool skip_brackets(struct lexer *lexer, const char *open, const char *close) {
@@ -35,7 +35,8 @@ static bool scan_function(struct lexer *lexer, struct ptx_module *module) {
     if (function.has_body ? !skip_brackets(lexer, "{", "}") : !lexer_expect(lexer, ";"))
         return false;
 
-    uint32_t *known = map_name_slot(lexer->pool, &module->function_names, function.name, strlen(function.name));
+    uint32_t *known =
+        map_name_slot(lexer->pool, &module->function_names, function.name, strlen(function.name));
     if (*known == NONE) {
         *known = (uint32_t)module->functions.count;
         PUSH(lexer->pool, module->functions, function);
@@ -49,10 +50,11 @@ static bool scan_variable(struct lexer *lexer, struct ptx_module *module, bool i
     struct ptx_variable variable = {.function = NONE, .is_extern = is_extern};
     if (!ptx_parse_variable(lexer, &variable) || !lexer_expect(lexer, ";"))
         return false;
-    uint32_t *known = map_name_slot(lexer->pool, &module->variable_names, variable.name, strlen(variable.name));
-if (*known != NONE && is_extern) /* another file of the program defines it */
-return true;
-*known = (uint32_t)module->variables.count;
+    uint32_t *known =
+        map_name_slot(lexer->pool, &module->variable_names, variable.name, strlen(variable.name));
+    if (*known != NONE && is_extern) /* another file of the program defines it */
+        return true;
+    *known = (uint32_t)module->variables.count;
     PUSH(lexer->pool, module->variables, variable);
     return true;
 }
@@ -146,5 +148,5 @@ const char *ptx_describe_place(struct pool *pool, const struct ptx_kernel *kerne
 }
 
 int ptx_architecture(const struct ptx_module *module) {
-return (int)strtol(module->target + strcspn(module->target, "0123456789"), NULL, 10);
+    return (int)strtol(module->target + strcspn(module->target, "0123456789"), NULL, 10);
 }

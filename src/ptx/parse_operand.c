@@ -5,13 +5,15 @@
 
 enum { DEEPEST_OPERAND = 4 };
 
-static uint32_t use_register(struct parser *parser, uint32_t binding, uint32_t number, size_t length) {
+static uint32_t use_register(struct parser *parser, uint32_t binding, uint32_t number,
+                             size_t length) {
     struct pool *pool = parser->lexer.pool;
     uint32_t *known = map_slot(pool, &parser->registers, binding, number);
     if (*known == NONE) {
         *known = (uint32_t)parser->kernel->registers.count;
-        PUSH(pool, parser->kernel->registers,
-             {pool_string(pool, parser->lexer.start, length), parser->bindings.items[binding].type});
+        PUSH(
+            pool, parser->kernel->registers,
+            {pool_string(pool, parser->lexer.start, length), parser->bindings.items[binding].type});
     }
     return *known;
 }
@@ -71,7 +73,8 @@ bool parser_name(struct parser *parser, struct ptx_operand *operand) {
     const char *dot = memchr(lexer->start, '.', lexer->length);
     size_t length = dot ? (size_t)(dot - lexer->start) : lexer->length;
     bool found = lexer_is(lexer, "_");
-    for (uint32_t scope = parser->scope; scope != NONE && !found; scope = parser->scopes.items[scope].parent)
+    for (uint32_t scope = parser->scope; scope != NONE && !found;
+         scope = parser->scopes.items[scope].parent)
         found = find_in_scope(parser, &parser->scopes.items[scope], length, operand);
     if (found || use_symbol(parser, lexer->start, lexer->length, operand)) {
         operand->name = dot ? pool_string(lexer->pool, dot, lexer->length - length) : NULL;
@@ -90,7 +93,8 @@ bool parser_name(struct parser *parser, struct ptx_operand *operand) {
 static bool parse_operand(struct parser *parser, struct ptx_operand *operand, int depth);
 
 /* list = (operand ("," operand)*)? close */
-static bool parse_list(struct parser *parser, struct ptx_operand *list, const char *close, int depth) {
+static bool parse_list(struct parser *parser, struct ptx_operand *list, const char *close,
+                       int depth) {
     struct lexer *lexer = &parser->lexer;
     struct ptx_operand parts[PTX_MOST_REGISTERS / 2];
     if (depth > DEEPEST_OPERAND)
@@ -110,7 +114,8 @@ static bool parse_list(struct parser *parser, struct ptx_operand *list, const ch
         }
     }
     list->parts = pool_copy(lexer->pool, parts, list->count * sizeof *parts);
-    return list->count || list->kind == OPERAND_LIST || lexer_refuse(lexer, "an operand before this");
+    return list->count || list->kind == OPERAND_LIST ||
+           lexer_refuse(lexer, "an operand before this");
 }
 
 /* operand = "[" list | "(" list | literal | ("{" list | "!"? name offset) ("|" name)? */
@@ -186,10 +191,19 @@ static bool shape_fits(const struct parser *parser, const struct ptx_instruction
         return call.target->kind != OPERAND_LIST && has_parameters_only(parser, call.results) &&
                has_parameters_only(parser, call.arguments);
     case EFFECT_WARP:
-        return count == (instruction->opcode == OP_SHFL ? 5U : instruction->opcode == OP_BAR_WARP ? 1U : 3U);
-    case EFFECT_SIGNAL: return count > (ptx_role(instruction, 0) == 'd') && ptx_address(instruction)->kind == OPERAND_ADDRESS;
-case EFFECT_BARRIER: return count >= (instruction->opcode == OP_BAR_RED ? 3U : 1U);
-    case EFFECT_COMPUTE: return count >= (instruction->opcode == OP_DP4A || instruction->opcode == OP_DP2A || instruction->opcode == OP_SELP ? 4U : instruction->opcode == OP_ACTIVEMASK ? 1U : 2U);
+        return count == (instruction->opcode == OP_SHFL       ? 5U
+                         : instruction->opcode == OP_BAR_WARP ? 1U
+                                                              : 3U);
+    case EFFECT_SIGNAL:
+        return count > (ptx_role(instruction, 0) == 'd') &&
+               ptx_address(instruction)->kind == OPERAND_ADDRESS;
+    case EFFECT_BARRIER: return count >= (instruction->opcode == OP_BAR_RED ? 3U : 1U);
+    case EFFECT_COMPUTE:
+        return count >= (instruction->opcode == OP_DP4A || instruction->opcode == OP_DP2A ||
+                                 instruction->opcode == OP_SELP
+                             ? 4U
+                         : instruction->opcode == OP_ACTIVEMASK ? 1U
+                                                                : 2U);
     default: return true;
     }
 }

@@ -50,7 +50,8 @@ static bool parse_initializer(struct lexer *lexer, struct ptx_variable *variable
     return !depth || lexer_refuse(lexer, "'}'");
 }
 
-/* attributes = (".align" integer | ".v2" | ".v4" | type | ".ptr" ... | ".attribute" "(" ... ")")* */
+/* attributes = (".align" integer | ".v2" | ".v4" | type | ".ptr" ... | ".attribute" "(" ... ")")*
+ */
 static bool parse_attributes(struct lexer *lexer, struct ptx_variable *variable, uint64_t *count) {
     for (bool of_pointee = false; lexer->start[0] == '.';) {
         int64_t alignment;
@@ -77,7 +78,9 @@ static bool parse_attributes(struct lexer *lexer, struct ptx_variable *variable,
 /* variable = space attributes name ("[" integer? "]")* ("=" initializer)? */
 bool ptx_parse_variable(struct lexer *lexer, struct ptx_variable *variable) {
     variable->declaration = lexer->start;
-    variable->space = lexer->start[0] == '.' ? ptx_space_by_name(lexer->start + 1, lexer->length - 1) : SPACE_GENERIC;
+    variable->space = lexer->start[0] == '.'
+                          ? ptx_space_by_name(lexer->start + 1, lexer->length - 1)
+                          : SPACE_GENERIC;
     if (!variable->space)
         return lexer_refuse(lexer, "a state space such as .param");
     lexer_next(lexer);
@@ -96,7 +99,8 @@ bool ptx_parse_variable(struct lexer *lexer, struct ptx_variable *variable) {
             return false;
         if (__builtin_mul_overflow(variable->size, extent, &variable->size) ||
             variable->size > LARGEST_VARIABLE)
-            return FAIL(lexer->failure, "PTX line %u: %s is too large", lexer->line, variable->name);
+            return FAIL(lexer->failure, "PTX line %u: %s is too large", lexer->line,
+                        variable->name);
         variable->is_array = true;
     }
     if (lexer_accept(lexer, "=") && !parse_initializer(lexer, variable))

@@ -23,11 +23,13 @@ static void print_parts(struct text *out, const struct ptx_kernel *kernel,
     text_add(out, "%s", close);
 }
 
-void ptx_print_operand(struct text *out, const struct ptx_kernel *kernel, const struct ptx_operand *operand) {
+void ptx_print_operand(struct text *out, const struct ptx_kernel *kernel,
+                       const struct ptx_operand *operand) {
     switch (operand->kind) {
     case OPERAND_SINK: text_add(out, "_"); break;
     case OPERAND_REGISTER:
-        text_add(out, "%s%%t%u%s", operand->negated ? "!" : "", operand->index, operand->name ? operand->name : "");
+        text_add(out, "%s%%t%u%s", operand->negated ? "!" : "", operand->index,
+                 operand->name ? operand->name : "");
         break;
     case OPERAND_INTEGER: text_add(out, "%" PRId64, operand->value); break;
     case OPERAND_FLOAT: text_add(out, "0f%08" PRIX32, (uint32_t)operand->value); break;
@@ -59,7 +61,8 @@ void ptx_print_instruction(struct text *out, const struct ptx_kernel *kernel,
     if (first)
         text_add(out, "$L%u: ", instruction->operands[0].index);
     ptx_print_guard(out, instruction);
-    text_add(out, "%s", instruction->opcode == OP_TARGETS ? ".branchtargets" : instruction->mnemonic);
+    text_add(out, "%s",
+             instruction->opcode == OP_TARGETS ? ".branchtargets" : instruction->mnemonic);
     for (uint32_t i = first; i < instruction->operand_count; i++) {
         text_add(out, i > first ? ", " : " ");
         ptx_print_operand(out, kernel, &instruction->operands[i]);
@@ -82,7 +85,8 @@ static void print_declaration(struct text *out, const struct ptx_kernel *kernel,
         text_add(out, "[%" PRIu64 "]", variable->size / type_size(variable->type));
 }
 
-static void print_formals(struct text *out, const struct ptx_kernel *kernel, const index_list *formals) {
+static void print_formals(struct text *out, const struct ptx_kernel *kernel,
+                          const index_list *formals) {
     text_add(out, "(");
     EACH(index, *formals) {
         text_add(out, "%s", index == formals->items ? "" : ", ");
@@ -91,8 +95,12 @@ static void print_formals(struct text *out, const struct ptx_kernel *kernel, con
     text_add(out, ")");
 }
 
-static void print_head(struct text *out, const struct ptx_kernel *kernel, const struct ptx_function *function) {
-    text_add(out, "%s ", function->is_entry ? ".visible .entry" : function->has_body ? ".func" : ".extern .func");
+static void print_head(struct text *out, const struct ptx_kernel *kernel,
+                       const struct ptx_function *function) {
+    text_add(out, "%s ",
+             function->is_entry   ? ".visible .entry"
+             : function->has_body ? ".func"
+                                  : ".extern .func");
     if (function->results.count)
         print_formals(out, kernel, &function->results);
     text_add(out, " %s", function->name);
@@ -128,7 +136,8 @@ static void print_function(struct text *out, const struct ptx_kernel *kernel,
     text_add(out, "}\n");
 }
 
-void ptx_print_kernel(struct text *out, const struct ptx_kernel *kernel, const struct ptx_printer *printer) {
+void ptx_print_kernel(struct text *out, const struct ptx_kernel *kernel,
+                      const struct ptx_printer *printer) {
     text_add(out, ".version %s\n.target %s\n.address_size 64\n%s", kernel->module->version,
              kernel->module->target, printer->prelude ? printer->prelude : "");
     EACH(function, kernel->functions) {

@@ -8,15 +8,17 @@
 /* What instrumentation may add or replace. Any member may be null. */
 struct ptx_printer {
     void *context;
-    const char *prelude;          /* stands before the functions */
+    const char *prelude; /* stands before the functions */
     /* Prints a function's instructions. */
     void (*body)(void *context, uint32_t function);
 };
 
-void ptx_print_kernel(struct text *out, const struct ptx_kernel *kernel, const struct ptx_printer *printer);
+void ptx_print_kernel(struct text *out, const struct ptx_kernel *kernel,
+                      const struct ptx_printer *printer);
 void ptx_print_instruction(struct text *out, const struct ptx_kernel *kernel,
                            const struct ptx_instruction *instruction);
-void ptx_print_operand(struct text *out, const struct ptx_kernel *kernel, const struct ptx_operand *operand);
+void ptx_print_operand(struct text *out, const struct ptx_kernel *kernel,
+                       const struct ptx_operand *operand);
 /* "@%t3 ", or nothing. */
 void ptx_print_guard(struct text *out, const struct ptx_instruction *instruction);
 

@@ -13,21 +13,21 @@
 
 enum { WARP_SIZE = 32 };
 
-#define EACH_LANE(lane, mask) \
-    for (uint32_t rest_ = (mask), lane; rest_ && (lane = (uint32_t)__builtin_ctz(rest_), true); \
+#define EACH_LANE(lane, mask)                                                                      \
+    for (uint32_t rest_ = (mask), lane; rest_ && (lane = (uint32_t)__builtin_ctz(rest_), true);    \
          rest_ &= rest_ - 1)
 
 enum ptx_effect {
-    EFFECT_COMPUTE,     /* its results depend only on its operands */
+    EFFECT_COMPUTE, /* its results depend only on its operands */
     EFFECT_LOAD,
     EFFECT_STORE,
     EFFECT_ATOMIC,
-    EFFECT_WARP,        /* waits for the lanes named by its last operand */
-    EFFECT_BARRIER,     /* waits for threads of the block */
+    EFFECT_WARP,    /* waits for the lanes named by its last operand */
+    EFFECT_BARRIER, /* waits for threads of the block */
     EFFECT_FENCE,
-EFFECT_MATRIX, /* multiplies matrices that the whole warp holds */
-EFFECT_COPY_STEP, /* groups asynchronous copies, or waits for them */
-EFFECT_SIGNAL, /* works an mbarrier; its address is no access to data */
+    EFFECT_MATRIX,    /* multiplies matrices that the whole warp holds */
+    EFFECT_COPY_STEP, /* groups asynchronous copies, or waits for them */
+    EFFECT_SIGNAL,    /* works an mbarrier; its address is no access to data */
     EFFECT_BRANCH,
     EFFECT_CALL,
     EFFECT_LEAVE,       /* leaves the function or ends the thread */
@@ -96,8 +96,8 @@ struct ptx_instruction {
     uint32_t width; /* of a vector access; otherwise 1 */
     uint64_t modifiers[2];
     const char *written_as; /* the instruction that this is a part of, or null */
-bool is_async; /* a store that is done only after a wait */
-uint32_t guard; /* a predicate register, or NONE */
+    bool is_async;          /* a store that is done only after a wait */
+    uint32_t guard;         /* a predicate register, or NONE */
     bool guard_negated;
     uint32_t operand_count;
     struct ptx_operand *operands;

@@ -10,8 +10,10 @@ static inline uint32_t shuffle_source(const struct ptx_instruction *shuffle, uin
                                       uint32_t selector, uint32_t bounds, bool *in_range) {
     int group = (int)(bounds >> 8 & 31), step = (int)(selector & 31), self = (int)lane;
     int limit = (self & group) | ((int)(bounds & 31) & ~group);
-    int source = ptx_has(shuffle, MOD_UP) ? self - step : ptx_has(shuffle, MOD_DOWN) ? self + step
-               : ptx_has(shuffle, MOD_BFLY) ? self ^ step : (self & group) | (step & ~group);
+    int source = ptx_has(shuffle, MOD_UP)     ? self - step
+                 : ptx_has(shuffle, MOD_DOWN) ? self + step
+                 : ptx_has(shuffle, MOD_BFLY) ? self ^ step
+                                              : (self & group) | (step & ~group);
     *in_range = ptx_has(shuffle, MOD_UP) ? source >= limit : source <= limit;
     return *in_range ? (uint32_t)source : lane;
 }

@@ -9,7 +9,8 @@ static bool take_word(const uint64_t *word, uint32_t tag, uint32_t *payload) {
     return whole >> 32 == tag;
 }
 
-static bool take_rows(const uint64_t *header, uint32_t tag, const struct log_record *record, uint32_t *out) {
+static bool take_rows(const uint64_t *header, uint32_t tag, const struct log_record *record,
+                      uint32_t *out) {
     for (size_t row = 1; row < record->rows; row++) {
         bool whole = true;
         EACH_LANE(lane, record->lanes)
@@ -20,16 +21,19 @@ static bool take_rows(const uint64_t *header, uint32_t tag, const struct log_rec
     return true;
 }
 
-bool ring_drain( struct ring *ring, struct log *log, size_t *taken, struct failure *failure) {
+bool ring_drain(struct ring *ring, struct log *log, size_t *taken, struct failure *failure) {
     for (*taken = 0; *taken < BATCH; ++*taken) {
-        const uint64_t *header = ring->rows + (ring->consumed & (ring->row_count - 1)) * RING_ROW_WORDS;
+        const uint64_t *header =
+            ring->rows + (ring->consumed & (ring->row_count - 1)) * RING_ROW_WORDS;
         uint32_t tag = (uint32_t)ring->consumed + 1, stream;
         struct log_record record = {.data = log->words.count};
-        if (!take_word(header + RING_SEGMENT, tag, &record.segment) || !take_word(header + RING_STREAM, tag, &stream) ||
+        if (!take_word(header + RING_SEGMENT, tag, &record.segment) ||
+            !take_word(header + RING_STREAM, tag, &stream) ||
             !take_word(header + RING_LANES, tag, &record.lanes))
             break;
         record.stream = (stream - 1) / 2;
-        if (record.segment >= log->plan->segments.count || record.stream / WARP_SIZE >= log->blocks.count || !record.lanes)
+        if (record.segment >= log->plan->segments.count ||
+            record.stream / WARP_SIZE >= log->blocks.count || !record.lanes)
             return FAIL(failure, "the kernel overwrote the trace's ring buffer");
         const struct plan_segment *segment = &log->plan->segments.items[record.segment];
         record.rows = (stream - 1) % 2 ? segment->focus_rows : segment->rows;

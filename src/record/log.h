@@ -5,7 +5,8 @@
 #include "instrument/plan.h"
 #include "ring.h"
 
-/* A stream is one warp of a recorded block: 32 times the block's index in the log, plus the warp. */
+/* A stream is one warp of a recorded block: 32 times the block's index in the log, plus the warp.
+ */
 struct log_record {
     uint32_t segment, stream, lanes;
     uint16_t rows;
@@ -15,15 +16,18 @@ struct log_record {
 
 struct log {
     struct pool *pool;
-const struct plan *plan;
+    const struct plan *plan;
     VECTOR(struct pass_block) blocks;
     VECTOR(struct log_record) records;
     VECTOR(uint32_t) words;
     uint64_t shared_window, local_window; /* where generic addresses map to those spaces */
 };
 
-static inline uint32_t log_word(const struct log *log, const struct log_record *record, uint32_t row, uint32_t lane) {
-    uint32_t rank = record->lanes == UINT32_MAX ? lane : (uint32_t)__builtin_popcount(record->lanes & ((1U << lane) - 1));
+static inline uint32_t log_word(const struct log *log, const struct log_record *record,
+                                uint32_t row, uint32_t lane) {
+    uint32_t rank = record->lanes == UINT32_MAX
+                        ? lane
+                        : (uint32_t)__builtin_popcount(record->lanes & ((1U << lane) - 1));
     return log->words.items[record->data + (size_t)(row - 1) * record->lane_count + rank];
 }
 
@@ -35,6 +39,6 @@ struct ring {
 };
 
 /* Moves complete records into the log, oldest first, and frees their room. `*taken` counts them. */
-bool ring_drain( struct ring *ring, struct log *log, size_t *taken, struct failure *failure);
+bool ring_drain(struct ring *ring, struct log *log, size_t *taken, struct failure *failure);
 
 #endif

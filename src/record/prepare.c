@@ -23,7 +23,9 @@ static range_list mapped_ranges(const struct replay *replay, const struct kernel
     EACH(region, replay->regions->live)
         PUSH(replay->pool, pages, pages_of(region->start, region->end, region->kind));
     EACH(variable, replay->facts->kernel->variables) { /* the copy's own strings and tables */
-        uint64_t address = variable->function == NONE ? replay->backend->variable(copy->module, variable->name) : 0;
+        uint64_t address = variable->function == NONE
+                               ? replay->backend->variable(copy->module, variable->name)
+                               : 0;
         if (address)
             PUSH(replay->pool, pages, {address, address + variable->size});
     }
@@ -39,11 +41,14 @@ static range_list mapped_ranges(const struct replay *replay, const struct kernel
 
 size_t pass_coverage_words(const struct pass_request *request) {
     const struct pass_range *range = request->watched.items;
-    return request->wants_coverage ? ((range->end - range->start) >> request->coverage_shift) / 32 + 1 : 0;
+    return request->wants_coverage
+               ? ((range->end - range->start) >> request->coverage_shift) / 32 + 1
+               : 0;
 }
 
-static bool write_variable(const struct replay *replay, const struct kernel_copy *copy, const char *name,
-                           const void *bytes, size_t size, struct failure *failure) {
+static bool write_variable(const struct replay *replay, const struct kernel_copy *copy,
+                           const char *name, const void *bytes, size_t size,
+                           struct failure *failure) {
     uint64_t address = replay->backend->variable(copy->module, name);
     return address ? replay->backend->copy(address, (uintptr_t)bytes, size, failure)
                    : FAIL(failure, "the instrumented module has lost its variable %s", name);
@@ -55,13 +60,15 @@ static void fill_window(const struct replay *replay, struct ptx_origin origin, u
         words[1] = replay->facts->kernel->variables.items[origin.index].size;
         return;
     }
-    const struct region *region = regions_find_pointer(replay->regions, launch_word(replay->launch, origin.index));
+    const struct region *region =
+        regions_find_pointer(replay->regions, launch_word(replay->launch, origin.index));
     words[0] = region->start;
     words[1] = region->end - region->start;
 }
 
-static bool write_table(const struct replay *replay, const struct kernel_copy *copy, const struct pass_request *request,
-                        uint64_t shared_limit, struct failure *failure) {
+static bool write_table(const struct replay *replay, const struct kernel_copy *copy,
+                        const struct pass_request *request, uint64_t shared_limit,
+                        struct failure *failure) {
     uint64_t *table = NEW(replay->pool, uint64_t, copy->code.table_words);
     if (request->watched.count) {
         table[TABLE_WATCH_START] = request->watched.items[0].start - WIDEST_ACCESS;
@@ -71,29 +78,38 @@ static bool write_table(const struct replay *replay, const struct kernel_copy *c
     table[TABLE_DECLARING] = request->declaring;
     EACH(window, copy->code.windows)
         fill_window(replay, window->origin, &table[window->word]);
-    return write_variable(replay, copy, INSTRUMENT_TABLE, table, copy->code.table_words * sizeof *table, failure);
+    return write_variable(replay, copy, INSTRUMENT_TABLE, table,
+                          copy->code.table_words * sizeof *table, failure);
 }
 
-static bool clear_declarations(const struct replay *replay, const struct kernel_copy *copy, struct failure *failure) {
+static bool clear_declarations(const struct replay *replay, const struct kernel_copy *copy,
+                               struct failure *failure) {
     size_t count = replay->facts->markers.count * MARKER_WORDS;
     struct pass_declared *declared = NEW(replay->pool, struct pass_declared, count);
     for (size_t i = 0; i < count; i++)
         declared[i] = (struct pass_declared){PASS_UNDECLARED, PASS_UNDECLARED};
-    return write_variable(replay, copy, INSTRUMENT_DECLARED, declared, count * sizeof *declared, failure);
+    return write_variable(replay, copy, INSTRUMENT_DECLARED, declared, count * sizeof *declared,
+                          failure);
 }
 
-static bool clear_assertions(const struct replay *replay, const struct kernel_copy *copy, struct failure *failure) {
+static bool clear_assertions(const struct replay *replay, const struct kernel_copy *copy,
+                             struct failure *failure) {
     size_t count = replay->facts->remarks.count;
     struct pass_assertion *assertions = NEW(replay->pool, struct pass_assertion, count);
     for (size_t i = 0; i < count; i++)
         assertions[i].first_block = UINT64_MAX;
-    return !count || write_variable(replay, copy, INSTRUMENT_FAILED, assertions, count * sizeof *assertions, failure);
+    return !count || write_variable(replay, copy, INSTRUMENT_FAILED, assertions,
+                                    count * sizeof *assertions, failure);
 }
 
 /* A copy has constant memory of its own, which must hold what the program put in the original's. */
-static bool copy_constants(const struct replay *replay, const struct kernel_copy *copy, struct failure *failure) {
+static bool copy_constants(const struct replay *replay, const struct kernel_copy *copy,
+                           struct failure *failure) {
     EACH(variable, replay->facts->kernel->variables) {
-        uint64_t from = 0, size = 0, to = variable->space == SPACE_CONST ? replay->backend->variable(copy->module, variable->name) : 0;
+        uint64_t from = 0, size = 0,
+                 to = variable->space == SPACE_CONST
+                          ? replay->backend->variable(copy->module, variable->name)
+                          : 0;
         if (to)
             replay->backend->find_variable(replay->launch, variable->name, &from, &size);
         if (size && !replay->backend->copy(to, from, MIN(size, variable->size), failure))
@@ -117,8 +133,9 @@ static uint64_t stage_ranges(struct text *staged, range_list ranges) {
     return offset;
 }
 
-static bool write_scratch(struct replay *replay, const struct kernel_copy *copy, const struct pass_request *request,
-                          struct pass_state *state, struct failure *failure) {
+static bool write_scratch(struct replay *replay, const struct kernel_copy *copy,
+                          const struct pass_request *request, struct pass_state *state,
+                          struct failure *failure) {
     const struct backend *backend = replay->backend;
     struct text staged = {.pool = replay->pool};
     range_list mapped = mapped_ranges(replay, copy);
@@ -127,8 +144,10 @@ static bool write_scratch(struct replay *replay, const struct kernel_copy *copy,
     state->block_count = request->log ? request->log->blocks.count : 0;
     state->mapped = stage_ranges(&staged, mapped);
     state->watched = stage_ranges(&staged, request->watched);
-    state->blocks = stage(&staged, request->log ? request->log->blocks.items : NULL, state->block_count * sizeof(struct pass_block));
-    size_t cleared = request->wants_coverage ? pass_coverage_words(request) * 4 : PASS_HIT_SLOTS * sizeof(uint64_t);
+    state->blocks = stage(&staged, request->log ? request->log->blocks.items : NULL,
+                          state->block_count * sizeof(struct pass_block));
+    size_t cleared = request->wants_coverage ? pass_coverage_words(request) * 4
+                                             : PASS_HIT_SLOTS * sizeof(uint64_t);
     if (staged.count + cleared > replay->scratch_size) {
         if (replay->scratch)
             backend->release(replay->scratch);
@@ -145,14 +164,18 @@ static bool write_scratch(struct replay *replay, const struct kernel_copy *copy,
            backend->clear(replay->scratch + staged.count, cleared, failure);
 }
 
-static bool prepare_ring(struct replay *replay, bool wants_ring, struct pass_state *state, struct failure *failure) {
-    size_t size = (replay->limits.ring_rows + RING_LONGEST_RECORD) * RING_ROW_WORDS * sizeof(uint64_t);
+static bool prepare_ring(struct replay *replay, bool wants_ring, struct pass_state *state,
+                         struct failure *failure) {
+    size_t size =
+        (replay->limits.ring_rows + RING_LONGEST_RECORD) * RING_ROW_WORDS * sizeof(uint64_t);
     if (!replay->control)
-        replay->control = replay->backend->allocate_mapped(sizeof *replay->control, &replay->control_address);
+        replay->control =
+            replay->backend->allocate_mapped(sizeof *replay->control, &replay->control_address);
     if (wants_ring && !replay->ring)
         replay->ring = replay->backend->allocate_mapped(size, &replay->ring_address);
     if (!replay->control || (wants_ring && !replay->ring))
-        return FAIL(failure, "can't map host memory for the ring buffer; try a smaller --ring-size");
+        return FAIL(failure,
+                    "can't map host memory for the ring buffer; try a smaller --ring-size");
     *replay->control = (struct ring_control){0};
     if (wants_ring)
         memset(replay->ring, 0, size);
@@ -174,12 +197,19 @@ static bool blocks_communicate(const struct ptx_kernel *kernel) {
     return false;
 }
 
-bool replay_prepare(struct replay *replay, const struct kernel_copy *copy, const struct pass_request *request,
-                    struct pass_state *state, struct failure *failure) {
-    *state = (struct pass_state){.stored_start = UINT64_MAX, .overwritten = UINT64_MAX, .stuck_block = UINT64_MAX, .others_run = blocks_communicate(replay->facts->kernel),
-                                 .shared_limit = replay->backend->shared_limit(copy->module, replay->launch)};
-    return prepare_ring(replay, request->log, state, failure) && write_scratch(replay, copy, request, state, failure) &&
-           write_table(replay, copy, request, state->shared_limit, failure) && copy_constants(replay, copy, failure) && clear_assertions(replay, copy, failure) &&
+bool replay_prepare(struct replay *replay, const struct kernel_copy *copy,
+                    const struct pass_request *request, struct pass_state *state,
+                    struct failure *failure) {
+    *state = (struct pass_state){.stored_start = UINT64_MAX,
+                                 .overwritten = UINT64_MAX,
+                                 .stuck_block = UINT64_MAX,
+                                 .others_run = blocks_communicate(replay->facts->kernel),
+                                 .shared_limit =
+                                     replay->backend->shared_limit(copy->module, replay->launch)};
+    return prepare_ring(replay, request->log, state, failure) &&
+           write_scratch(replay, copy, request, state, failure) &&
+           write_table(replay, copy, request, state->shared_limit, failure) &&
+           copy_constants(replay, copy, failure) && clear_assertions(replay, copy, failure) &&
            (!request->declaring || clear_declarations(replay, copy, failure)) &&
            write_variable(replay, copy, INSTRUMENT_STATE, state, sizeof *state, failure);
 }

@@ -20,7 +20,8 @@ void regions_remove(struct regions *regions, uint64_t start, uint64_t size) {
         end++;
     if (end == first)
         return;
-    memmove(&regions->live.items[first], &regions->live.items[end], (regions->live.count - end) * sizeof(struct region));
+    memmove(&regions->live.items[first], &regions->live.items[end],
+            (regions->live.count - end) * sizeof(struct region));
     regions->live.count -= end - first;
 }
 
@@ -30,15 +31,19 @@ void regions_add(struct regions *regions, struct region region) {
     regions_remove(regions, region.start, region.end - region.start);
     RESERVE(&regions->pool, regions->live, regions->live.count + 1);
     size_t at = first_ending_after(regions, region.start);
-    memmove(&regions->live.items[at + 1], &regions->live.items[at], (regions->live.count++ - at) * sizeof region);
+    memmove(&regions->live.items[at + 1], &regions->live.items[at],
+            (regions->live.count++ - at) * sizeof region);
     region.number = region.kind == REGION_FOUND ? NONE : regions->made++;
-    region.is_unknown = region.kind != REGION_DEVICE; region.writer = NONE;
+    region.is_unknown = region.kind != REGION_DEVICE;
+    region.writer = NONE;
     regions->live.items[at] = region;
 }
 
 struct region *regions_find(const struct regions *regions, uint64_t address) {
     size_t at = first_ending_after(regions, address);
-    return at < regions->live.count && regions->live.items[at].start <= address ? &regions->live.items[at] : NULL;
+    return at < regions->live.count && regions->live.items[at].start <= address
+               ? &regions->live.items[at]
+               : NULL;
 }
 
 struct region *regions_find_pointer(const struct regions *regions, uint64_t pointer) {
@@ -62,8 +67,10 @@ static void note_write(struct region *region, struct region_write write) {
         region->is_unknown = true;
 }
 
-void regions_note_write(struct regions *regions, uint64_t start, uint64_t size, const struct call_site *call) {
-    for (size_t i = first_ending_after(regions, start); size && i < regions->live.count && regions->live.items[i].start < start + size; i++)
+void regions_note_write(struct regions *regions, uint64_t start, uint64_t size,
+                        const struct call_site *call) {
+    for (size_t i = first_ending_after(regions, start);
+         size && i < regions->live.count && regions->live.items[i].start < start + size; i++)
         note_write(&regions->live.items[i], (struct region_write){start, start + size, call});
 }
 

@@ -20,7 +20,7 @@ enum { REGION_WRITES = 8 };
 struct region {
     uint64_t start, end;
     enum region_kind kind;
-    uint32_t number;   /* counts the program's allocations from 0 */
+    uint32_t number; /* counts the program's allocations from 0 */
     uint32_t writer; /* the last launch that could have written it, or NONE */
     bool is_unknown;
     const struct call_site *call;
@@ -36,7 +36,8 @@ struct regions {
 
 void regions_add(struct regions *regions, struct region region);
 void regions_remove(struct regions *regions, uint64_t start, uint64_t size);
-void regions_note_write(struct regions *regions, uint64_t start, uint64_t size, const struct call_site *call);
+void regions_note_write(struct regions *regions, uint64_t start, uint64_t size,
+                        const struct call_site *call);
 /* The region that holds an address, or null. */
 struct region *regions_find(const struct regions *regions, uint64_t address);
 /* The same for a pointer, which may also be just past its region's end. */

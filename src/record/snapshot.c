@@ -10,15 +10,19 @@ static uint64_t room_for(const struct region *region) {
     return (region->end - region->start + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-bool snapshot_take(struct snapshot *snapshot, const struct backend *backend, const struct regions *regions, struct failure *failure) {
+bool snapshot_take(struct snapshot *snapshot, const struct backend *backend,
+                   const struct regions *regions, struct failure *failure) {
     uint64_t size = 0;
     EACH(region, regions->live)
         size += room_for(region);
     snapshot->start = backend->allocate((size / PAGE + 1) * PAGE);
     snapshot->is_on_host = !snapshot->start;
     if (snapshot->is_on_host && !(snapshot->start = (uintptr_t)malloc(size + 1)))
-        return FAIL(failure, "no room on the device or the host for a copy of the program's %" PRIu64 " MiB; "
-                             "trace a smaller problem", size >> 20);
+        return FAIL(failure,
+                    "no room on the device or the host for a copy of the program's %" PRIu64
+                    " MiB; "
+                    "trace a smaller problem",
+                    size >> 20);
     uint64_t copy = snapshot->start;
     EACH(region, regions->live) {
         if (!backend->copy(copy, region->start, region->end - region->start, failure)) {
@@ -30,8 +34,9 @@ bool snapshot_take(struct snapshot *snapshot, const struct backend *backend, con
     return true;
 }
 
-bool snapshot_restore(const struct snapshot *snapshot, const struct backend *backend, const struct regions *regions,
-                      uint64_t start, uint64_t end, struct failure *failure) {
+bool snapshot_restore(const struct snapshot *snapshot, const struct backend *backend,
+                      const struct regions *regions, uint64_t start, uint64_t end,
+                      struct failure *failure) {
     uint64_t copy = snapshot->start;
     EACH(region, regions->live) {
         uint64_t from = MAX(start, region->start), to = MIN(end, region->end);

@@ -12,10 +12,12 @@ struct snapshot {
 };
 
 /* The regions must not change until the snapshot is released. */
-bool snapshot_take(struct snapshot *snapshot, const struct backend *backend, const struct regions *regions, struct failure *failure);
+bool snapshot_take(struct snapshot *snapshot, const struct backend *backend,
+                   const struct regions *regions, struct failure *failure);
 /* Puts back the bytes between two addresses. */
-bool snapshot_restore(const struct snapshot *snapshot, const struct backend *backend, const struct regions *regions,
-                      uint64_t start, uint64_t end, struct failure *failure);
+bool snapshot_restore(const struct snapshot *snapshot, const struct backend *backend,
+                      const struct regions *regions, uint64_t start, uint64_t end,
+                      struct failure *failure);
 void snapshot_release(struct snapshot *snapshot, const struct backend *backend);
 
 #endif

@@ -6,6 +6,7 @@
 #include "model/trace.h"
 
 /* The good trace may be null. */
-bool report_write(struct text *page, struct trace *bad, struct trace *good, struct failure *failure);
+bool report_write(struct text *page, struct trace *bad, struct trace *good,
+                  struct failure *failure);
 
 #endif

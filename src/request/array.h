@@ -25,6 +25,7 @@ static inline double array_value(const struct array *array, uint64_t index) {
 /* npy.c: NumPy's format, versions 1 to 3. The bytes must have a NUL after them. The failure's
  * message follows the file's name. */
 bool npy_is(const char *bytes, size_t size);
-bool npy_parse(struct pool *pool, const char *bytes, size_t size, struct array *array, struct failure *failure);
+bool npy_parse(struct pool *pool, const char *bytes, size_t size, struct array *array,
+               struct failure *failure);
 
 #endif

@@ -54,15 +54,19 @@ struct expectation {
 };
 
 /* expect_parse.c */
-bool expect_parse(struct pool *pool, const char *text, struct expectation *expectation, struct failure *failure);
+bool expect_parse(struct pool *pool, const char *text, struct expectation *expectation,
+                  struct failure *failure);
 
 /* expect_terms.c. Binding finds the tensors and scalars of one launch of a trace. */
-bool expect_bind(struct expectation *expectation, const struct trace *trace, uint32_t launch, struct failure *failure);
+bool expect_bind(struct expectation *expectation, const struct trace *trace, uint32_t launch,
+                 struct failure *failure);
 /* An upper bound on the terms of one element. */
 double expect_term_count(const struct expectation *expectation);
 
 /* Visits each term of an element: a product, and where each of its factors is. */
-typedef void expect_visitor(void *context, const struct expect_product *product, const struct position *positions);
-void expect_each_term(const struct expectation *expectation, const struct position *element, expect_visitor *visit, void *context);
+typedef void expect_visitor(void *context, const struct expect_product *product,
+                            const struct position *positions);
+void expect_each_term(const struct expectation *expectation, const struct position *element,
+                      expect_visitor *visit, void *context);
 
 #endif

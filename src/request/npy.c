@@ -52,7 +52,9 @@ static bool parse_header(struct scanner *scanner, struct header *header, struct 
         else if (!strcmp(key, "shape"))
             parsed = header->has_shape = parsed && parse_shape(scanner, array);
         else
-            parsed = parsed && !strcmp(key, "fortran_order") && ((header->is_fortran = scan_accept(scanner, "True")) || scan_accept(scanner, "False"));
+            parsed = parsed && !strcmp(key, "fortran_order") &&
+                     ((header->is_fortran = scan_accept(scanner, "True")) ||
+                      scan_accept(scanner, "False"));
         if (!parsed)
             return false;
     }
@@ -60,10 +62,15 @@ static bool parse_header(struct scanner *scanner, struct header *header, struct 
 }
 
 static enum type type_of(const char *descr, uint64_t *parts) {
-    static const struct { const char *name; enum type type; uint64_t parts; } types[] = {
-        {"f2", TYPE_F16, 1}, {"f4", TYPE_F32, 1}, {"f8", TYPE_F64, 1}, {"c8", TYPE_F32, 2}, {"c16", TYPE_F64, 2},
-        {"i1", TYPE_S8, 1}, {"i2", TYPE_S16, 1}, {"i4", TYPE_S32, 1}, {"i8", TYPE_S64, 1}, {"b1", TYPE_U8, 1},
-        {"u1", TYPE_U8, 1}, {"u2", TYPE_U16, 1}, {"u4", TYPE_U32, 1}, {"u8", TYPE_U64, 1}};
+    static const struct {
+        const char *name;
+        enum type type;
+        uint64_t parts;
+    } types[] = {{"f2", TYPE_F16, 1}, {"f4", TYPE_F32, 1},  {"f8", TYPE_F64, 1},
+                 {"c8", TYPE_F32, 2}, {"c16", TYPE_F64, 2}, {"i1", TYPE_S8, 1},
+                 {"i2", TYPE_S16, 1}, {"i4", TYPE_S32, 1},  {"i8", TYPE_S64, 1},
+                 {"b1", TYPE_U8, 1},  {"u1", TYPE_U8, 1},   {"u2", TYPE_U16, 1},
+                 {"u4", TYPE_U32, 1}, {"u8", TYPE_U64, 1}};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         *parts = types[i].parts;
         if (!strcmp(descr + strspn(descr, "<>|="), types[i].name))
@@ -80,21 +87,24 @@ static uint64_t fortran_index(const struct array *array, uint64_t n) {
     return index;
 }
 
-static const uint8_t *in_host_order(struct pool *pool, const struct array *array, const struct header *header, uint64_t parts) {
+static const uint8_t *in_host_order(struct pool *pool, const struct array *array,
+                                    const struct header *header, uint64_t parts) {
     bool swaps = header->descr[0] == '>';
     if (!swaps && !header->is_fortran)
         return array->bytes;
     size_t size = type_size(array->type);
     uint8_t *copy = pool_allocate(pool, array->count, size);
     for (uint64_t i = 0; i < array->count; i++) {
-        uint64_t from = header->is_fortran ? fortran_index(array, i / parts) * parts + i % parts : i;
+        uint64_t from =
+            header->is_fortran ? fortran_index(array, i / parts) * parts + i % parts : i;
         for (size_t byte = 0; byte < size; byte++)
             copy[i * size + byte] = array->bytes[from * size + (swaps ? size - 1 - byte : byte)];
     }
     return copy;
 }
 
-bool npy_parse(struct pool *pool, const char *bytes, size_t size, struct array *array, struct failure *failure) {
+bool npy_parse(struct pool *pool, const char *bytes, size_t size, struct array *array,
+               struct failure *failure) {
     *array = (struct array){0};
     if (!npy_is(bytes, size) || size < 12)
         return FAIL(failure, "is not a .npy file; write it with numpy.save");
@@ -108,16 +118,22 @@ bool npy_parse(struct pool *pool, const char *bytes, size_t size, struct array *
     struct header header = {0};
     uint64_t parts;
     if (!parse_header(&scanner, &header, array))
-        return FAIL(failure, "is not a plain array of up to %d dimensions; save one with numpy.save", MOST_RANK + 1);
+        return FAIL(failure,
+                    "is not a plain array of up to %d dimensions; save one with numpy.save",
+                    MOST_RANK + 1);
     if (!(array->type = type_of(header.descr, &parts)))
-        return FAIL(failure, "holds '%.20s' values; save floats, complex numbers or integers", header.descr);
+        return FAIL(failure, "holds '%.20s' values; save floats, complex numbers or integers",
+                    header.descr);
     uint64_t room = (size - start - length) / type_size(array->type);
     bool overflows = false;
     array->count = parts;
     for (uint32_t axis = 0; axis < array->rank; axis++)
         overflows |= __builtin_mul_overflow(array->count, array->extents[axis], &array->count);
     if (overflows || array->count > room || (parts > 1 && array->rank > MOST_RANK))
-        return FAIL(failure, "is cut short: it holds %" PRIu64 " values, fewer than its shape needs; save it again", room);
+        return FAIL(failure,
+                    "is cut short: it holds %" PRIu64
+                    " values, fewer than its shape needs; save it again",
+                    room);
     array->bytes = (const uint8_t *)bytes + start + length;
     array->bytes = in_host_order(pool, array, &header, parts);
     if (parts > 1)

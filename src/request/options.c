@@ -4,7 +4,21 @@
 
 #include <regex.h>
 
-enum option_kind { FLAG, TEXT, COUNT, REAL, ELEMENT, TENSOR, BLOCK, SHAPE, LAUNCH, EXPECT, NVCC, ARCH, PASSED_ON };
+enum option_kind {
+    FLAG,
+    TEXT,
+    COUNT,
+    REAL,
+    ELEMENT,
+    TENSOR,
+    BLOCK,
+    SHAPE,
+    LAUNCH,
+    EXPECT,
+    NVCC,
+    ARCH,
+    PASSED_ON
+};
 
 #define AT(member) offsetof(struct options, member)
 
@@ -37,7 +51,7 @@ static const struct option {
     {"--stop-on-assert", NULL, FLAG, AT(stop_on_assert), 0, 0},
     {"--no-opt", NULL, FLAG, AT(no_opt), 0, 0},
     {"--force", "-f", FLAG, AT(force), 0, 0},
-    
+
     {"--output", "-o", TEXT, AT(output), 0, 0},
     {"--nvcc", NULL, NVCC, 0, 0, 0},
     {"--arch", "-arch", ARCH, 0, 0, 0},
@@ -62,11 +76,13 @@ static const struct option *find_option(const char *word, const char **value) {
     return NULL;
 }
 
-static bool take_number(const struct option *option, const char *value, void *member, struct failure *failure) {
+static bool take_number(const struct option *option, const char *value, void *member,
+                        struct failure *failure) {
     struct scanner scanner = {.at = value};
     if (option->kind == REAL) {
         double *real = member;
-        return (scan_real(&scanner, real) && scan_end(&scanner) && *real < 1e9 && (*real > 0 || !option->least)) ||
+        return (scan_real(&scanner, real) && scan_end(&scanner) && *real < 1e9 &&
+                (*real > 0 || !option->least)) ||
                FAIL(failure, "%s takes a positive number, not '%.80s'", option->name, value);
     }
     int64_t *count = member;
@@ -74,12 +90,15 @@ static bool take_number(const struct option *option, const char *value, void *me
         *count = LAUNCH_LAST;
         return true;
     }
-    return (scan_integer(&scanner, count) && scan_end(&scanner) && *count >= option->least && *count <= option->most) ||
-           FAIL(failure, "%s takes a whole number from %lld to %lld%s, not '%.80s'", option->name, (long long)option->least,
-                (long long)option->most, option->kind == LAUNCH ? ", or 'last'" : "", value);
+    return (scan_integer(&scanner, count) && scan_end(&scanner) && *count >= option->least &&
+            *count <= option->most) ||
+           FAIL(failure, "%s takes a whole number from %lld to %lld%s, not '%.80s'", option->name,
+                (long long)option->least, (long long)option->most,
+                option->kind == LAUNCH ? ", or 'last'" : "", value);
 }
 
-static bool take_option(struct pool *pool, const struct option *option, const char *value, struct options *options, struct failure *failure) {
+static bool take_option(struct pool *pool, const struct option *option, const char *value,
+                        struct options *options, struct failure *failure) {
     void *member = (char *)options + option->offset;
     switch (option->kind) {
     case FLAG: *(bool *)member = true; return true;
@@ -92,16 +111,23 @@ static bool take_option(struct pool *pool, const struct option *option, const ch
         return tensor_spec_parse(pool, value, &LAST(options->tensors), failure);
     case BLOCK:
         options->has_block = true;
-        return number_list_parse(value, options->block) - 1 < 3 || FAIL(failure, "--trace-block takes a block such as 0,0,0, not '%.80s'", value);
+        return number_list_parse(value, options->block) - 1 < 3 ||
+               FAIL(failure, "--trace-block takes a block such as 0,0,0, not '%.80s'", value);
     case SHAPE:
         options->shape_rank = number_list_parse(value, options->shape);
-        return options->shape_rank || FAIL(failure, "--shape takes extents such as 1024x1024, not '%.80s'", value);
+        return options->shape_rank ||
+               FAIL(failure, "--shape takes extents such as 1024x1024, not '%.80s'", value);
     case EXPECT:
         options->expect = NEW(pool, struct expectation, 1);
         return expect_parse(pool, value, options->expect, failure);
     case NVCC: PUSH(pool, options->nvcc_flags, value); return true;
-    case ARCH: PUSH(pool, options->nvcc_flags, pool_format(pool, "-arch=%s%s", *value >= '0' && *value <= '9' ? "sm_" : "", value)); return true;
-    case PASSED_ON: PUSH(pool, options->nvcc_flags, pool_format(pool, "%s%s", option->letter, value)); return true;
+    case ARCH:
+        PUSH(pool, options->nvcc_flags,
+             pool_format(pool, "-arch=%s%s", *value >= '0' && *value <= '9' ? "sm_" : "", value));
+        return true;
+    case PASSED_ON:
+        PUSH(pool, options->nvcc_flags, pool_format(pool, "%s%s", option->letter, value));
+        return true;
     default: return take_number(option, value, member, failure);
     }
 }
@@ -111,21 +137,25 @@ static bool compile_name(const char *kernel_name, regex_t *pattern) {
 }
 
 static bool check_together(struct pool *pool, struct options *options, struct failure *failure) {
-    if (strcmp(options->backend, "auto") != 0 && strcmp(options->backend, "gpu") != 0 && strcmp(options->backend, "cpu") != 0)
+    if (strcmp(options->backend, "auto") != 0 && strcmp(options->backend, "gpu") != 0 &&
+        strcmp(options->backend, "cpu") != 0)
         return FAIL(failure, "--backend takes auto, gpu or cpu, not '%.80s'", options->backend);
     if (options->kernel_name && text_starts_with(options->kernel_name, "regex:")) {
         regex_t pattern;
         if (!compile_name(options->kernel_name, &pattern))
-            return FAIL(failure, "--kernel-name '%.80s' is not a regular expression", options->kernel_name);
+            return FAIL(failure, "--kernel-name '%.80s' is not a regular expression",
+                        options->kernel_name);
         regfree(&pattern);
     }
     if (!options->elements.count && (options->expect || options->reference))
-        PUSH(pool, options->elements, {.text = "mismatch", .choice = ELEMENT_MISMATCH, .part = NONE});
+        PUSH(pool, options->elements,
+             {.text = "mismatch", .choice = ELEMENT_MISMATCH, .part = NONE});
     if (options->elements.count > MOST_ELEMENTS)
         return FAIL(failure, "a run traces at most %d elements", MOST_ELEMENTS);
     EACH(element, options->elements)
         if (element->choice == ELEMENT_MISMATCH && !options->expect && !options->reference)
-            return FAIL(failure, "--trace-elem mismatch needs something to compare with; add --expect or --reference");
+            return FAIL(failure, "--trace-elem mismatch needs something to compare with; add "
+                                 "--expect or --reference");
     EACH(tensor, options->tensors)
         for (const struct tensor_spec *other = options->tensors.items; other < tensor; other++)
             if (!strcmp(other->name, tensor->name))
@@ -133,9 +163,17 @@ static bool check_together(struct pool *pool, struct options *options, struct fa
     return true;
 }
 
-bool options_parse(struct pool *pool, word_list words, struct options *options, struct failure *failure) {
-    *options = (struct options){.rtol = -1, .atol = -1, .launch = LAUNCH_FIRST, .backend = "auto", .schedule = -1, .error_exitcode = -1,
-        .max_events = DEFAULT_MAX_EVENTS, .ring_kib = DEFAULT_RING_KIB, .output = "trace.db"};
+bool options_parse(struct pool *pool, word_list words, struct options *options,
+                   struct failure *failure) {
+    *options = (struct options){.rtol = -1,
+                                .atol = -1,
+                                .launch = LAUNCH_FIRST,
+                                .backend = "auto",
+                                .schedule = -1,
+                                .error_exitcode = -1,
+                                .max_events = DEFAULT_MAX_EVENTS,
+                                .ring_kib = DEFAULT_RING_KIB,
+                                .output = "trace.db"};
     size_t next = 0;
     while (next < words.count) {
         const char *word = words.items[next++], *value = NULL;
@@ -147,10 +185,17 @@ bool options_parse(struct pool *pool, word_list words, struct options *options, 
         }
         const struct option *option = find_option(word, &value);
         if (!option)
-            return FAIL(failure, "run has no option %.80s; see tigertail run --help, or pass a compiler's flag with --nvcc", word);
+            return FAIL(failure,
+                        "run has no option %.80s; see tigertail run --help, or pass a compiler's "
+                        "flag with --nvcc",
+                        word);
         if (option->kind != FLAG && !value && next == words.count)
             return FAIL(failure, "%s needs a value; see tigertail run --help", word);
-        if (!take_option(pool, option, option->kind == FLAG ? "" : value ? value : words.items[next++], options, failure))
+        if (!take_option(pool, option,
+                         option->kind == FLAG ? ""
+                         : value              ? value
+                                              : words.items[next++],
+                         options, failure))
             return false;
     }
     for (; next < words.count; next++)
@@ -170,5 +215,6 @@ bool options_name_kernel(const struct options *options, const char *name, const 
     }
     /* The name may be given without its namespaces and template arguments. */
     size_t end = strcspn(name, "<"), length = strlen(wanted);
-    return length <= end && !strncmp(name + end - length, wanted, length) && (length == end || name[end - length - 1] == ':');
+    return length <= end && !strncmp(name + end - length, wanted, length) &&
+           (length == end || name[end - length - 1] == ':');
 }

@@ -1,5 +1,6 @@
 /* The options of `tigertail run`. The command reads them to check them, and the library in the
- * traced process reads the same words again. getopt is of no use there: its state is the program's. */
+ * traced process reads the same words again. getopt is of no use there: its state is the program's.
+ */
 #ifndef REQUEST_OPTIONS_H
 #define REQUEST_OPTIONS_H
 
@@ -36,7 +37,8 @@ struct options {
     word_list sources, nvcc_flags, command;
 };
 
-bool options_parse(struct pool *pool, word_list words, struct options *options, struct failure *failure);
+bool options_parse(struct pool *pool, word_list words, struct options *options,
+                   struct failure *failure);
 /* Whether a kernel is one that -k names. It takes its demangled name and its symbol. */
 bool options_name_kernel(const struct options *options, const char *name, const char *symbol);
 

@@ -11,7 +11,8 @@
 static const char *skip_space(struct scanner *scanner) {
     for (;;) {
         scanner->at += strspn(scanner->at, " \t\r\n");
-        if (!text_starts_with(scanner->at, "\xc2\xa0")) /* a no-break space, as pasted from a page */
+        if (!text_starts_with(scanner->at,
+                              "\xc2\xa0")) /* a no-break space, as pasted from a page */
             return scanner->at;
         scanner->at += 2;
     }
@@ -47,7 +48,8 @@ bool scan_real(struct scanner *scanner, double *value) {
         is_fraction |= *at == '.';
         digits = *at == '.' ? digits : digits * 10 + (*at - '0');
     }
-    struct scanner power = {scanner->pool, at + (*at == 'e' || *at == 'E' ? 1 + (at[1] == '+') : 0)};
+    struct scanner power = {scanner->pool,
+                            at + (*at == 'e' || *at == 'E' ? 1 + (at[1] == '+') : 0)};
     if (power.at != at && scan_integer(&power, &written))
         at = power.at;
     *value = (double)(digits * powl(10, (long double)exponent + (long double)written));

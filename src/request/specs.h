@@ -30,8 +30,10 @@ struct tensor_spec {
     struct number_spec extents[MOST_RANK], strides[MOST_RANK];
 };
 
-bool element_spec_parse(struct pool *pool, const char *text, struct element_spec *spec, struct failure *failure);
-bool tensor_spec_parse(struct pool *pool, const char *text, struct tensor_spec *spec, struct failure *failure);
+bool element_spec_parse(struct pool *pool, const char *text, struct element_spec *spec,
+                        struct failure *failure);
+bool tensor_spec_parse(struct pool *pool, const char *text, struct tensor_spec *spec,
+                       struct failure *failure);
 /* Numbers between commas or x's, as in 0,0,0 and 1024x1024. Returns how many, or 0 for bad text. */
 uint32_t number_list_parse(const char *text, int64_t numbers[MOST_RANK]);
 

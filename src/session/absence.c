@@ -6,10 +6,12 @@
 
 #define LARGEST_TRIAL (1ULL << 32) /* threads */
 
-static bool find_writer(struct examination *examination, uint64_t address, uint64_t *block, bool *is_found, struct failure *failure) {
+static bool find_writer(struct examination *examination, uint64_t address, uint64_t *block,
+                        bool *is_found, struct failure *failure) {
     struct pass_range range = {address, address + 1};
     struct pass_result result;
-    if (!examination_watch(examination, (struct pass_request){.watched = {&range, 1, 1}}, &result, failure))
+    if (!examination_watch(examination, (struct pass_request){.watched = {&range, 1, 1}}, &result,
+                           failure))
         return false;
     if ((*is_found = result.hits.count))
         *block = result.hits.items[0].block;
@@ -26,30 +28,38 @@ static uint64_t distance(const struct position *a, const struct position *b) {
 /* A kernel that reads the size of its launch would only shift its work in a larger one. */
 static bool reads_special(const struct ptx_kernel *kernel, const char *prefix) {
     EACH(instruction, kernel->code)
-        if (instruction->opcode == OP_MOV && instruction->operands[1].kind == OPERAND_SPECIAL && text_starts_with(instruction->operands[1].name, prefix))
+        if (instruction->opcode == OP_MOV && instruction->operands[1].kind == OPERAND_SPECIAL &&
+            text_starts_with(instruction->operands[1].name, prefix))
             return true;
     return false;
 }
 
-static bool try_launch(struct examination *examination, struct launch_shape shape, uint64_t address, struct absence *absence, struct failure *failure) {
+static bool try_launch(struct examination *examination, struct launch_shape shape, uint64_t address,
+                       struct absence *absence, struct failure *failure) {
     const struct launch *real = examination->replay.launch;
     struct launch larger = *real;
-    if (absence->has_larger_launch || shape.is_cooperative || launch_volume(shape.block) > 1024 || shape.grid[1] > UINT16_MAX || shape.grid[2] > UINT16_MAX ||
+    if (absence->has_larger_launch || shape.is_cooperative || launch_volume(shape.block) > 1024 ||
+        shape.grid[1] > UINT16_MAX || shape.grid[2] > UINT16_MAX ||
         launch_volume(shape.grid) > LARGEST_TRIAL / launch_volume(shape.block))
         return true;
     larger.shape = absence->larger = shape;
     examination->replay.launch = &larger;
-    bool done = find_writer(examination, address, &absence->larger_block, &absence->has_larger_launch, failure);
+    bool done = find_writer(examination, address, &absence->larger_block,
+                            &absence->has_larger_launch, failure);
     examination->replay.launch = real;
     return done;
 }
 
 /* Grows one axis at a time by what is left uncovered, then all at once, and then the block. */
-static bool try_larger_launches(struct examination *examination, const struct tensor *tensor, uint64_t address, struct absence *absence, struct failure *failure) {
-    static const char *const grid_axes[] = {"%ctaid.x", "%ctaid.y", "%ctaid.z"}, *const block_axes[] = {"%tid.x", "%tid.y", "%tid.z"};
+static bool try_larger_launches(struct examination *examination, const struct tensor *tensor,
+                                uint64_t address, struct absence *absence,
+                                struct failure *failure) {
+    static const char *const grid_axes[] = {"%ctaid.x", "%ctaid.y", "%ctaid.z"},
+                             *const block_axes[] = {"%tid.x", "%tid.y", "%tid.z"};
     const struct ptx_kernel *kernel = examination->kernel->facts->kernel;
     struct launch_shape shape = examination->replay.launch->shape, all = shape;
-    uint32_t factor = (uint32_t)MIN(tensor_count(tensor) / MAX(absence->written.count, 1) + 1, 1024);
+    uint32_t factor =
+        (uint32_t)MIN(tensor_count(tensor) / MAX(absence->written.count, 1) + 1, 1024);
     bool done = true;
     if (reads_special(kernel, "%nctaid"))
         return true;
@@ -65,14 +75,17 @@ static bool try_larger_launches(struct examination *examination, const struct te
     for (int axis = 0; axis < 3 && done && !reads_special(kernel, "%ntid"); axis++) {
         struct launch_shape one = shape;
         one.block[axis] *= 2;
-        done = !reads_special(kernel, block_axes[axis]) || try_launch(examination, one, address, absence, failure);
+        done = !reads_special(kernel, block_axes[axis]) ||
+               try_launch(examination, one, address, absence, failure);
     }
     return done;
 }
 
-bool absence_probe(struct examination *examination, struct absence *absence, uint64_t *nearest_block, struct failure *failure) {
+bool absence_probe(struct examination *examination, struct absence *absence,
+                   uint64_t *nearest_block, struct failure *failure) {
     const struct element *element = &examination->plan.elements.items[absence->element];
-    struct tensor tensor = declare_bounded(examination, &examination->plan.tensors.items[element->tensor]);
+    struct tensor tensor =
+        declare_bounded(examination, &examination->plan.tensors.items[element->tensor]);
     struct position wanted = tensor_position(&tensor, element->offset, 0), nearest = wanted;
     struct coverage coverage;
     uint64_t least = UINT64_MAX;
@@ -91,6 +104,10 @@ bool absence_probe(struct examination *examination, struct absence *absence, uin
             nearest = position;
         }
     }
-    return (!absence->written.count || find_writer(examination, tensor.base + (uint64_t)tensor_offset(&tensor, &nearest), nearest_block, &is_found, failure)) &&
-           (absence->is_overwritten || !absence->written.count || try_larger_launches(examination, &tensor, tensor.base + (uint64_t)element->offset, absence, failure));
+    return (!absence->written.count ||
+            find_writer(examination, tensor.base + (uint64_t)tensor_offset(&tensor, &nearest),
+                        nearest_block, &is_found, failure)) &&
+           (absence->is_overwritten || !absence->written.count ||
+            try_larger_launches(examination, &tensor, tensor.base + (uint64_t)element->offset,
+                                absence, failure));
 }

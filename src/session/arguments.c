@@ -16,7 +16,9 @@ static declaration_list split_parameters(struct pool *pool, const char *at) {
     declaration_list list = {0};
     struct text next = {.pool = pool};
     for (int depth = 0; *at; at++) {
-        const char *closer = text_starts_with(at, "//") ? "\n" : text_starts_with(at, "/*") ? "*/" : NULL;
+        const char *closer = text_starts_with(at, "//")   ? "\n"
+                             : text_starts_with(at, "/*") ? "*/"
+                                                          : NULL;
         if (closer && strstr(at, closer)) {
             at = strstr(at, closer) + strlen(closer) - 1;
         } else if (!depth && (*at == ',' || *at == ')')) {
@@ -36,7 +38,8 @@ static declaration_list split_parameters(struct pool *pool, const char *at) {
 static declaration_list find_parameters(struct examination *examination) {
     struct trace *plan = &examination->plan;
     const struct ptx_kernel *kernel = examination->kernel->facts->kernel;
-    const struct ptx_instruction *first = kernel->code.items, *end = first + kernel->functions.items[0].end;
+    const struct ptx_instruction *first = kernel->code.items,
+                                 *end = first + kernel->functions.items[0].end;
     while (first < end && !first->place.line)
         first++;
     if (first == end)
@@ -44,11 +47,13 @@ static declaration_list find_parameters(struct examination *examination) {
     uint32_t file = trace_add_file(plan, ptx_file_path(kernel->module, first->place.file));
     trace_read_sources(plan);
     const struct source_file *source = &plan->files.items[file];
-    const char *name = pool_string(plan->pool, examination->kernel->name, strcspn(examination->kernel->name, "<"));
+    const char *name =
+        pool_string(plan->pool, examination->kernel->name, strcspn(examination->kernel->name, "<"));
     name = strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
     for (size_t line = MIN(first->place.line + 1, source->lines.count); line--;) {
         const char *text = source->lines.items[line], *found = strstr(text, name);
-        if (!found || (found > text && is_word_character(found[-1])) || found[strlen(name) + strspn(found + strlen(name), " ")] != '(')
+        if (!found || (found > text && is_word_character(found[-1])) ||
+            found[strlen(name) + strspn(found + strlen(name), " ")] != '(')
             continue;
         struct text rest = {.pool = plan->pool};
         for (size_t i = line; i < MIN(line + 64, source->lines.count); i++)
@@ -66,17 +71,24 @@ static const char *declared_name(struct pool *pool, const char *declaration) {
     size_t start = end;
     while (start && is_word_character(declaration[start - 1]))
         start--;
-    return start < end && start > strspn(declaration, " \t\n") ? pool_string(pool, declaration + start, end - start) : NULL;
+    return start < end && start > strspn(declaration, " \t\n")
+               ? pool_string(pool, declaration + start, end - start)
+               : NULL;
 }
 
 static enum type scalar_type(const struct ptx_variable *parameter, const char *declaration) {
     if (parameter->is_array)
-        return parameter->size != 2 ? TYPE_NONE : strstr(declaration, "bfloat16") ? TYPE_BF16 : strstr(declaration, "half") ? TYPE_F16 : TYPE_NONE;
+        return parameter->size != 2              ? TYPE_NONE
+               : strstr(declaration, "bfloat16") ? TYPE_BF16
+               : strstr(declaration, "half")     ? TYPE_F16
+                                                 : TYPE_NONE;
     if (type_is_float(parameter->type))
         return parameter->type;
-    if (!strchr(declaration, '*') && (strstr(declaration, "float ") || strstr(declaration, "double ")))
+    if (!strchr(declaration, '*') &&
+        (strstr(declaration, "float ") || strstr(declaration, "double ")))
         return parameter->size == 4 ? TYPE_F32 : TYPE_F64;
-    bool is_unsigned = strchr(declaration, '*') || strstr(declaration, "unsigned") || strstr(declaration, "uint") || strstr(declaration, "size_t");
+    bool is_unsigned = strchr(declaration, '*') || strstr(declaration, "unsigned") ||
+                       strstr(declaration, "uint") || strstr(declaration, "size_t");
     return (is_unsigned ? TYPE_U8 : TYPE_S8) + (unsigned)__builtin_ctzll(parameter->size | 8);
 }
 
@@ -88,11 +100,13 @@ void arguments_describe(struct examination *examination) {
     declaration_list declarations = find_parameters(examination);
     for (uint32_t i = 0; i < parameters->count; i++) {
         const struct ptx_variable *parameter = &kernel->variables.items[parameters->items[i]];
-        const char *declaration = declarations.count == parameters->count ? declarations.items[i] : "";
+        const char *declaration =
+            declarations.count == parameters->count ? declarations.items[i] : "";
         const char *name = declared_name(pool, declaration);
         enum type type = scalar_type(parameter, declaration);
-        PUSH(pool, examination->plan.arguments, {launch->number, i, name ? name : pool_format(pool, "arg%u", i),
-             parameter->size == 8 && examination->replay.is_pointer[parameter->offset], type,
-             type ? bits_truncate(launch_word(launch, parameter->offset), type_size(type)) : 0});
+        PUSH(pool, examination->plan.arguments,
+             {launch->number, i, name ? name : pool_format(pool, "arg%u", i),
+              parameter->size == 8 && examination->replay.is_pointer[parameter->offset], type,
+              type ? bits_truncate(launch_word(launch, parameter->offset), type_size(type)) : 0});
     }
 }

@@ -39,9 +39,11 @@ static size_t read_python(char text[PYTHON_BYTES]) {
 
 /* Each line reads: File "path", line 12 in name */
 static void add_python_frames(struct text *frames, const char *traceback) {
-    for (const char *at = traceback, *end; (at = strstr(at, "File \"")) && (end = strstr(at, "\", line ")); at = end) {
+    for (const char *at = traceback, *end;
+         (at = strstr(at, "File \"")) && (end = strstr(at, "\", line ")); at = end) {
         at += strlen("File \"");
-        text_add(frames, "%ld %.*s\n", strtol(end + strlen("\", line "), NULL, 10), (int)(end - at), at);
+        text_add(frames, "%ld %.*s\n", strtol(end + strlen("\", line "), NULL, 10), (int)(end - at),
+                 at);
     }
 }
 
@@ -55,17 +57,20 @@ static int add_native_frame(struct dl_phdr_info *object, size_t size, void *cont
     (void)size;
     for (int i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        if (segment->p_type != PT_LOAD || search->address - object->dlpi_addr - segment->p_vaddr >= segment->p_memsz)
+        if (segment->p_type != PT_LOAD ||
+            search->address - object->dlpi_addr - segment->p_vaddr >= segment->p_memsz)
             continue;
         char path[4096];
         if (realpath(*object->dlpi_name ? object->dlpi_name : "/proc/self/exe", path))
-            text_add(search->frames, "0x%" PRIxPTR " %s\n", search->address - object->dlpi_addr, path);
+            text_add(search->frames, "0x%" PRIxPTR " %s\n", search->address - object->dlpi_addr,
+                     path);
         return 1;
     }
     return 0;
 }
 
-const struct call_site *calls_capture(struct calls *calls, struct journal *journal, bool is_needed) {
+const struct call_site *calls_capture(struct calls *calls, struct journal *journal,
+                                      bool is_needed) {
     double started = clock_seconds();
     if (calls->started == 0)
         calls->started = started;
@@ -74,7 +79,9 @@ const struct call_site *calls_capture(struct calls *calls, struct journal *journ
     void *addresses[MOST_FRAMES];
     char python[PYTHON_BYTES];
     size_t count = (size_t)backtrace(addresses, MOST_FRAMES), python_size = read_python(python);
-    uint32_t *known = map_slot(&calls->pool, &calls->known, hash_bytes(addresses, count * sizeof *addresses), hash_bytes(python, python_size));
+    uint32_t *known =
+        map_slot(&calls->pool, &calls->known, hash_bytes(addresses, count * sizeof *addresses),
+                 hash_bytes(python, python_size));
     if (*known != NONE) {
         calls->spent += clock_seconds() - started;
         return calls->sites.items[*known];
@@ -82,10 +89,12 @@ const struct call_site *calls_capture(struct calls *calls, struct journal *journ
     struct text frames = {.pool = &calls->pool};
     add_python_frames(&frames, python);
     for (size_t i = 0; i < count; i++) /* a return address is just past its call */
-        dl_iterate_phdr(add_native_frame, &(struct frame_search){(uintptr_t)addresses[i] - 1, &frames});
+        dl_iterate_phdr(add_native_frame,
+                        &(struct frame_search){(uintptr_t)addresses[i] - 1, &frames});
     struct call_site site = {(uint32_t)calls->sites.count, text_string(&frames)};
     PUSH(&calls->pool, calls->sites, pool_copy(&calls->pool, &site, sizeof site));
     *known = site.number;
-    journal_add(journal, (struct entry){ENTRY_CALL, 0, site.number, (uint32_t)frames.count}, site.frames);
+    journal_add(journal, (struct entry){ENTRY_CALL, 0, site.number, (uint32_t)frames.count},
+                site.frames);
     return LAST(calls->sites);
 }

@@ -4,7 +4,9 @@
 #include <string.h>
 
 enum { SMALL_PTX = 1 << 20 };
-#define NO_PTX "its module holds no PTX; build it with the flags that `tigertail flags` prints, and an -arch or -gencode that keeps PTX, such as -arch=sm_90"
+#define NO_PTX                                                                                     \
+    "its module holds no PTX; build it with the flags that `tigertail flags` prints, and an "      \
+    "-arch or -gencode that keeps PTX, such as -arch=sm_90"
 
 static void read_image(struct known_image *known, unsigned architecture, bool keeps) {
     struct failure failure;
@@ -34,9 +36,12 @@ static void find_stores(struct pool *pool, struct known_kernel *kernel) {
     for (uint32_t site = 0; site < code->code.count; site++) {
         const struct ptx_instruction *instruction = &code->code.items[site];
         const struct ptx_function *callee = ptx_callee(code, site);
-        kernel->stores_anywhere |= ptx_writes_unseen(instruction) ||
-            (instruction->opcode == OP_CALL && !plan_is_fatal(code, site) && !(callee && (callee->has_body || !strcmp(callee->name, "vprintf"))));
-        if (!ptx_is_access(instruction) || ptx_effect(instruction) == EFFECT_LOAD || instruction->space > SPACE_GLOBAL)
+        kernel->stores_anywhere |=
+            ptx_writes_unseen(instruction) ||
+            (instruction->opcode == OP_CALL && !plan_is_fatal(code, site) &&
+             !(callee && (callee->has_body || !strcmp(callee->name, "vprintf"))));
+        if (!ptx_is_access(instruction) || ptx_effect(instruction) == EFFECT_LOAD ||
+            instruction->space > SPACE_GLOBAL)
             continue;
         const struct ptx_origins *origins = ptx_access_origins(kernel->facts, site);
         kernel->stores_anywhere |= origins->unknown || !origins->count;
@@ -64,8 +69,10 @@ void catalog_parse(struct pool *pool, struct known_kernel *kernel, unsigned arch
         return;
     }
     kernel->facts = facts;
-    EACH(marker, facts->markers) kernel->has_output |= marker->is_output;
-    EACH(remark, facts->remarks) kernel->has_assertions |= remark->is_assertion;
+    EACH(marker, facts->markers)
+        kernel->has_output |= marker->is_output;
+    EACH(remark, facts->remarks)
+        kernel->has_assertions |= remark->is_assertion;
     find_stores(pool, kernel);
 }
 

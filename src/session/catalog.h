@@ -15,12 +15,12 @@ struct known_image {
 };
 
 struct known_kernel {
-    uint32_t number; 
+    uint32_t number;
     const char *symbol, *name;
     struct known_image *image; /* null if its module's loading wasn't seen */
 
-    uint32_t seen_by; /* 1 + the ordinal of the journal that lists it */
- bool is_named; /* -k names it, or there is no -k */
+    uint32_t seen_by;              /* 1 + the ordinal of the journal that lists it */
+    bool is_named;                 /* -k names it, or there is no -k */
     const struct ptx_facts *facts; /* null until it is parsed */
     const char *problem;           /* why it can't be */
     bool has_output, has_assertions;
@@ -29,7 +29,7 @@ struct known_kernel {
 
     bool was_checked, has_failed_assertion;
     uint32_t checked_part;
-uint64_t probed; /* a hash of the shape that was last searched for a mismatch */
+    uint64_t probed; /* a hash of the shape that was last searched for a mismatch */
     uint64_t context;
     struct kernel_copy watch_copy, record_copy;
 };

@@ -9,15 +9,22 @@ void choose_element_at(struct examination *examination, uint32_t tensor, int64_t
     EACH(element, examination->plan.elements)
         if (element->tensor == tensor && element->offset == offset)
             return;
-    PUSH(&examination->pool, examination->plan.elements, {.launch = examination->replay.launch->number, .tensor = tensor, .offset = offset, .root = NONE});
+    PUSH(&examination->pool, examination->plan.elements,
+         {.launch = examination->replay.launch->number,
+          .tensor = tensor,
+          .offset = offset,
+          .root = NONE});
 }
 
 static bool has_shape(const struct options *options, const struct tensor *tensor) {
-    return !options->shape_rank || (options->shape_rank == tensor->rank && !memcmp(options->shape, tensor->extents, tensor->rank * sizeof *options->shape));
+    return !options->shape_rank ||
+           (options->shape_rank == tensor->rank &&
+            !memcmp(options->shape, tensor->extents, tensor->rank * sizeof *options->shape));
 }
 
 /* Gives why a tensor doesn't hold the element, or null. */
-static const char *choose_position(struct examination *examination, const struct element_spec *spec, uint32_t index) {
+static const char *choose_position(struct examination *examination, const struct element_spec *spec,
+                                   uint32_t index) {
     struct pool *pool = &examination->pool;
     struct tensor tensor = declare_bounded(examination, &examination->plan.tensors.items[index]);
     struct position position = {.rank = tensor.rank};
@@ -28,36 +35,53 @@ static const char *choose_position(struct examination *examination, const struct
     else if (spec->rank == tensor.rank)
         memcpy(position.coords, spec->coords, sizeof position.coords);
     else
-        return pool_format(pool, "--trace-elem %s has %u ind%s, but %s is %s; give %u, as in %s, or a flat index as @N", spec->text, spec->rank,
-                           spec->rank == 1 ? "ex" : "ices", tensor.name, shape, tensor.rank, position_text(pool, &last));
+        return pool_format(
+            pool,
+            "--trace-elem %s has %u ind%s, but %s is %s; give %u, as in %s, or a flat index as @N",
+            spec->text, spec->rank, spec->rank == 1 ? "ex" : "ices", tensor.name, shape,
+            tensor.rank, position_text(pool, &last));
     bool is_inside = spec->coords[0] >= 0;
     for (uint32_t axis = 0; axis < tensor.rank; axis++)
         is_inside &= position.coords[axis] >= 0 && position.coords[axis] < tensor.extents[axis];
     if (!is_inside)
-        return pool_format(pool, "--trace-elem %s is outside %s, which is %s; indices count from 0, so the last element is %s", spec->text, tensor.name, shape, position_text(pool, &last));
+        return pool_format(pool,
+                           "--trace-elem %s is outside %s, which is %s; indices count from 0, so "
+                           "the last element is %s",
+                           spec->text, tensor.name, shape, position_text(pool, &last));
     if (spec->part != NONE && spec->part >= tensor.parts)
-        return pool_format(pool, "--trace-elem %s names a part that the elements of %s lack: they have %u", spec->text, tensor.name, tensor.parts);
+        return pool_format(
+            pool, "--trace-elem %s names a part that the elements of %s lack: they have %u",
+            spec->text, tensor.name, tensor.parts);
     uint64_t address = tensor.base + (uint64_t)tensor_offset(&tensor, &position);
     const struct region *region = regions_find(examination->replay.regions, address);
     if (!region || address + (uint64_t)tensor_element_size(&tensor) > region->end)
-        return pool_format(pool, "--trace-elem %s is in no device allocation, though %s is declared as %s; check the extents, and the size given to cudaMalloc", spec->text, tensor.name, shape);
+        return pool_format(pool,
+                           "--trace-elem %s is in no device allocation, though %s is declared as "
+                           "%s; check the extents, and the size given to cudaMalloc",
+                           spec->text, tensor.name, shape);
     for (position.part = 0; position.part < MIN(tensor.parts, MOST_ELEMENTS); position.part++)
         if (spec->part == NONE || spec->part == position.part)
             choose_element_at(examination, index, tensor_offset(&tensor, &position));
     return NULL;
 }
 
-static bool choose_by_search(struct examination *examination, const struct element_spec *spec, uint32_t index, enum choice *choice, const char **miss, struct failure *failure) {
+static bool choose_by_search(struct examination *examination, const struct element_spec *spec,
+                             uint32_t index, enum choice *choice, const char **miss,
+                             struct failure *failure) {
     struct tensor tensor = declare_bounded(examination, &examination->plan.tensors.items[index]);
     uint64_t found = UINT64_MAX;
     bool is_wrong = true;
-    if (!(spec->choice == ELEMENT_NAN ? search_not_finite(examination, index, &found, failure) : search_mismatch(examination, index, &found, &is_wrong, miss, failure)))
+    if (!(spec->choice == ELEMENT_NAN
+              ? search_not_finite(examination, index, &found, failure)
+              : search_mismatch(examination, index, &found, &is_wrong, miss, failure)))
         return false;
     if (found != UINT64_MAX) {
         struct position position = search_position(&tensor, found);
         choose_element_at(examination, index, tensor_offset(&tensor, &position));
     }
-    *choice = *miss ? CHOICE_MISSED : found != UINT64_MAX && is_wrong ? CHOICE_FOUND : CHOICE_NOTHING_WRONG;
+    *choice = *miss                             ? CHOICE_MISSED
+              : found != UINT64_MAX && is_wrong ? CHOICE_FOUND
+                                                : CHOICE_NOTHING_WRONG;
     return true;
 }
 
@@ -65,16 +89,21 @@ static bool choose_by_search(struct examination *examination, const struct eleme
 static bool may_be_meant(const struct examination *examination, uint32_t index) {
     const struct known_kernel *kernel = examination->kernel;
     const struct ptx_origins *origins = &examination->origins.items[index];
-    bool stores = kernel->has_output || kernel->stores_anywhere || examination->options->kernel_name || examination->options->launch >= 0;
+    bool stores = kernel->has_output || kernel->stores_anywhere ||
+                  examination->options->kernel_name || examination->options->launch >= 0;
     for (unsigned i = 0; i < origins->count; i++)
-        stores |= origins->items[i].kind != ORIGIN_ARGUMENT || kernel->stores_through[origins->items[i].index];
+        stores |= origins->items[i].kind != ORIGIN_ARGUMENT ||
+                  kernel->stores_through[origins->items[i].index];
     return stores;
 }
 
-bool choose_elements(struct examination *examination, const struct element_spec *spec, enum choice *choice, const char **miss, struct failure *failure) {
+bool choose_elements(struct examination *examination, const struct element_spec *spec,
+                     enum choice *choice, const char **miss, struct failure *failure) {
     struct pool *pool = &examination->pool;
     const struct options *options = examination->options;
-    const char *wanted = spec->tensor ? spec->tensor : options->expect ? options->expect->output : NULL;
+    const char *wanted = spec->tensor      ? spec->tensor
+                         : options->expect ? options->expect->output
+                                           : NULL;
     struct text outputs = {.pool = pool};
     *choice = CHOICE_MISSED;
     *miss = NULL;
@@ -87,17 +116,27 @@ bool choose_elements(struct examination *examination, const struct element_spec 
         if (wanted && strcmp(wanted, tensor->name) != 0)
             continue;
         if (!has_shape(options, tensor))
-            reason = pool_format(pool, "no launch has the output that --shape gives; %s is %s", tensor->name, tensor_shape_text(pool, tensor));
+            reason = pool_format(pool, "no launch has the output that --shape gives; %s is %s",
+                                 tensor->name, tensor_shape_text(pool, tensor));
         else if (!may_be_meant(examination, i))
-            reason = pool_format(pool, "%.80s never stores to %s; name the output in --trace-elem, or the kernel with -k", examination->kernel->name, tensor->name);
+            reason = pool_format(
+                pool,
+                "%.80s never stores to %s; name the output in --trace-elem, or the kernel with -k",
+                examination->kernel->name, tensor->name);
         else if (spec->choice <= ELEMENT_FLAT)
-            *choice = (reason = choose_position(examination, spec, i)) ? CHOICE_MISSED : CHOICE_FOUND;
+            *choice =
+                (reason = choose_position(examination, spec, i)) ? CHOICE_MISSED : CHOICE_FOUND;
         else if (!choose_by_search(examination, spec, i, choice, &reason, failure))
             return false;
         *miss = *miss ? *miss : reason;
     }
     if (*choice == CHOICE_MISSED && !*miss)
-        *miss = outputs.count ? pool_format(pool, "no output is named %s; %.80s declares %s", wanted, examination->kernel->name, outputs.items)
-                              : pool_format(pool, "no thread of %.80s reached a TT_TRACE; put it at the top of the kernel", examination->kernel->name);
+        *miss = outputs.count
+                    ? pool_format(pool, "no output is named %s; %.80s declares %s", wanted,
+                                  examination->kernel->name, outputs.items)
+                    : pool_format(
+                          pool,
+                          "no thread of %.80s reached a TT_TRACE; put it at the top of the kernel",
+                          examination->kernel->name);
     return true;
 }

@@ -5,10 +5,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-uint32_t declare_tensor(struct examination *examination, struct tensor tensor, const struct ptx_origins *origins) {
+uint32_t declare_tensor(struct examination *examination, struct tensor tensor,
+                        const struct ptx_origins *origins) {
     const struct launch *launch = examination->replay.launch;
     struct ptx_origins found = {0};
-    for (uint32_t offset = 0; offset + 8 <= launch->argument_size && found.count < MOST_ORIGINS; offset += 8)
+    for (uint32_t offset = 0; offset + 8 <= launch->argument_size && found.count < MOST_ORIGINS;
+         offset += 8)
         if (launch_word(launch, offset) == tensor.base)
             found.items[found.count++] = (struct ptx_origin){ORIGIN_ARGUMENT, offset, NONE};
     tensor.launch = launch->number;
@@ -39,13 +41,23 @@ static struct tensor *find_named(const struct examination *examination, const ch
     return NULL;
 }
 
-static struct tensor tensor_of_marker(const struct ptx_marker *marker, const struct pass_declared *words) {
+static struct tensor tensor_of_marker(const struct ptx_marker *marker,
+                                      const struct pass_declared *words) {
     uint64_t kind = words[MARKER_TYPE].value & 0xff, size = words[MARKER_TYPE].value >> 8 & 0xff;
     unsigned step = (unsigned)__builtin_ctzll(size | 8);
-    struct tensor tensor = {
-        .name = marker->name, .role = marker->is_output ? TENSOR_OUTPUT : TENSOR_INPUT,
-        .type = kind == 'B' ? TYPE_BF16 : kind == 'f' ? (size == 2 ? TYPE_F16 : size == 4 ? TYPE_F32 : TYPE_F64) : (kind == 's' ? TYPE_S8 : kind == 'u' ? TYPE_U8 : TYPE_B8) + step,
-        .parts = (uint32_t)(words[MARKER_TYPE].value >> 16), .rank = (uint32_t)words[MARKER_RANK].value, .base = words[MARKER_BASE].value};
+    struct tensor tensor = {.name = marker->name,
+                            .role = marker->is_output ? TENSOR_OUTPUT : TENSOR_INPUT,
+                            .type = kind == 'B'   ? TYPE_BF16
+                                    : kind == 'f' ? (size == 2   ? TYPE_F16
+                                                     : size == 4 ? TYPE_F32
+                                                                 : TYPE_F64)
+                                                  : (kind == 's'   ? TYPE_S8
+                                                     : kind == 'u' ? TYPE_U8
+                                                                   : TYPE_B8) +
+                                                        step,
+                            .parts = (uint32_t)(words[MARKER_TYPE].value >> 16),
+                            .rank = (uint32_t)words[MARKER_RANK].value,
+                            .base = words[MARKER_BASE].value};
     for (uint32_t axis = 0; axis < MIN(tensor.rank, MOST_RANK); axis++) {
         tensor.extents[axis] = (int64_t)words[MARKER_EXTENTS + axis].value;
         tensor.strides[axis] = (int64_t)words[MARKER_STRIDES + axis].value;
@@ -54,57 +66,82 @@ static struct tensor tensor_of_marker(const struct ptx_marker *marker, const str
 }
 
 static bool is_same_tensor(const struct tensor *a, const struct tensor *b) {
-    return a->base == b->base && a->rank == b->rank && !memcmp(a->extents, b->extents, sizeof a->extents) && !memcmp(a->strides, b->strides, sizeof a->strides);
+    return a->base == b->base && a->rank == b->rank &&
+           !memcmp(a->extents, b->extents, sizeof a->extents) &&
+           !memcmp(a->strides, b->strides, sizeof a->strides);
 }
 
-static bool take_marker(struct examination *examination, const struct ptx_marker *marker, const struct pass_declared *words, struct failure *failure) {
+static bool take_marker(struct examination *examination, const struct ptx_marker *marker,
+                        const struct pass_declared *words, struct failure *failure) {
     const struct ptx_facts *facts = examination->kernel->facts;
     EACH(spec, examination->options->tensors)
         if (!strcmp(spec->name, marker->name))
             return true;
     if (words[MARKER_BASE].value == PASS_UNDECLARED || !words[MARKER_BASE].value)
         return true; /* no thread came to it, or it is an optional one */
-    const char *place = ptx_describe_place(&examination->pool, facts->kernel, marker->site), *macro = marker->is_output ? "TT_TRACE" : "TT_INPUT";
-    struct tensor tensor = tensor_of_marker(marker, words), *earlier = find_named(examination, marker->name);
-    bool moves = words[MARKER_BASE].other != PASS_UNDECLARED || (earlier && !is_same_tensor(earlier, &tensor)), differs = false;
+    const char *place = ptx_describe_place(&examination->pool, facts->kernel, marker->site),
+               *macro = marker->is_output ? "TT_TRACE" : "TT_INPUT";
+    struct tensor tensor = tensor_of_marker(marker, words),
+                  *earlier = find_named(examination, marker->name);
+    bool moves = words[MARKER_BASE].other != PASS_UNDECLARED ||
+                 (earlier && !is_same_tensor(earlier, &tensor)),
+         differs = false;
     for (int word = MARKER_RANK; word < MARKER_WORDS; word++)
         differs |= words[word].other != PASS_UNDECLARED;
     if (moves || differs)
-        return FAIL(failure, "%s: threads disagree on the %s of %s; move %s above the line that advances the pointer, and give it the whole tensor's extents",
+        return FAIL(failure,
+                    "%s: threads disagree on the %s of %s; move %s above the line that advances "
+                    "the pointer, and give it the whole tensor's extents",
                     place, moves ? "address" : "extents", marker->name, macro);
     if (!tensor.rank || !tensor_is_sound(&tensor))
-        return FAIL(failure, "%s: %s gives %s extents that are negative or absurd; only the first may be TT_ANY", place, macro, marker->name);
+        return FAIL(
+            failure,
+            "%s: %s gives %s extents that are negative or absurd; only the first may be TT_ANY",
+            place, macro, marker->name);
     if (earlier) {
         earlier->role = MIN(earlier->role, tensor.role);
         return true;
     }
-    const struct ptx_operand *pointer = &facts->kernel->code.items[marker->site + MARKER_BASE].operands[1];
-    declare_tensor(examination, tensor, pointer->kind == OPERAND_REGISTER ? &facts->origins[pointer->index] : NULL);
+    const struct ptx_operand *pointer =
+        &facts->kernel->code.items[marker->site + MARKER_BASE].operands[1];
+    declare_tensor(examination, tensor,
+                   pointer->kind == OPERAND_REGISTER ? &facts->origins[pointer->index] : NULL);
     return true;
 }
 
-/* Where a spec's number is among the arguments, and its size; NONE if the kernel has no such one. */
-static uint32_t argument_offset(const struct examination *examination, struct number_spec number, unsigned *size) {
+/* Where a spec's number is among the arguments, and its size; NONE if the kernel has no such one.
+ */
+static uint32_t argument_offset(const struct examination *examination, struct number_spec number,
+                                unsigned *size) {
     const struct ptx_kernel *kernel = examination->kernel->facts->kernel;
     const index_list *parameters = &kernel->functions.items[0].parameters;
-    const struct ptx_variable *parameter = number.argument < parameters->count ? &kernel->variables.items[parameters->items[number.argument]] : NULL;
+    const struct ptx_variable *parameter =
+        number.argument < parameters->count
+            ? &kernel->variables.items[parameters->items[number.argument]]
+            : NULL;
     if (!parameter || (uint64_t)number.value >= parameter->size)
         return NONE;
     *size = parameter->is_array ? 4 : (unsigned)parameter->size;
     return (uint32_t)(parameter->offset + (uint64_t)number.value);
 }
 
-static bool read_number(const struct examination *examination, struct number_spec number, int64_t *value) {
+static bool read_number(const struct examination *examination, struct number_spec number,
+                        int64_t *value) {
     unsigned size = 0;
     uint32_t offset = number.argument == NONE ? 0 : argument_offset(examination, number, &size);
-    *value = size ? bits_signed(launch_word(examination->replay.launch, offset), size) : number.value;
+    *value =
+        size ? bits_signed(launch_word(examination->replay.launch, offset), size) : number.value;
     return offset != NONE;
 }
 
 /* Gives why the spec doesn't fit the launch, or null. */
 static const char *take_spec(struct examination *examination, const struct tensor_spec *spec) {
     struct pool *pool = &examination->pool;
-    struct tensor tensor = {.name = spec->name, .role = TENSOR_INPUT, .type = spec->type, .parts = spec->parts, .rank = spec->rank};
+    struct tensor tensor = {.name = spec->name,
+                            .role = TENSOR_INPUT,
+                            .type = spec->type,
+                            .parts = spec->parts,
+                            .rank = spec->rank};
     unsigned size;
     uint32_t offset = argument_offset(examination, spec->base, &size);
     bool fits = offset != NONE;
@@ -113,17 +150,29 @@ static const char *take_spec(struct examination *examination, const struct tenso
         if (spec->has_strides)
             fits &= read_number(examination, spec->strides[axis], &tensor.strides[axis]);
         else
-            tensor.strides[axis] = axis + 1 == spec->rank ? 1 : (int64_t)((uint64_t)tensor.strides[axis + 1] * (uint64_t)tensor.extents[axis + 1]);
+            tensor.strides[axis] = axis + 1 == spec->rank
+                                       ? 1
+                                       : (int64_t)((uint64_t)tensor.strides[axis + 1] *
+                                                   (uint64_t)tensor.extents[axis + 1]);
     }
     const char *kernel = examination->kernel->name;
     if (!fits)
-        return pool_format(pool, "--tensor %s names an argument that %.80s lacks: it has %zu, counted from 0", spec->text, kernel, examination->plan.arguments.count);
+        return pool_format(
+            pool, "--tensor %s names an argument that %.80s lacks: it has %zu, counted from 0",
+            spec->text, kernel, examination->plan.arguments.count);
     if (!examination->replay.is_pointer[offset])
-        return pool_format(pool, "--tensor %s: arg%u of %.80s is not a pointer to device memory; arguments count from 0", spec->text, spec->base.argument, kernel);
+        return pool_format(
+            pool,
+            "--tensor %s: arg%u of %.80s is not a pointer to device memory; arguments count from 0",
+            spec->text, spec->base.argument, kernel);
     if (!tensor_is_sound(&tensor))
-        return pool_format(pool, "--tensor %s gets extents from %.80s that are negative or absurd; check the arguments' numbers", spec->text, kernel);
+        return pool_format(pool,
+                           "--tensor %s gets extents from %.80s that are negative or absurd; check "
+                           "the arguments' numbers",
+                           spec->text, kernel);
     tensor.base = launch_word(examination->replay.launch, offset);
-    declare_tensor(examination, tensor, &(struct ptx_origins){.count = 1, .items = {{ORIGIN_ARGUMENT, offset, NONE}}});
+    declare_tensor(examination, tensor,
+                   &(struct ptx_origins){.count = 1, .items = {{ORIGIN_ARGUMENT, offset, NONE}}});
     return NULL;
 }
 
@@ -142,7 +191,9 @@ static void find_outputs(struct examination *examination) {
             tensor->role = TENSOR_OUTPUT;
         has_output |= tensor->role == TENSOR_OUTPUT;
     }
-    struct tensor *first = !has_output && options->tensors.count ? find_named(examination, options->tensors.items[0].name) : NULL;
+    struct tensor *first = !has_output && options->tensors.count
+                               ? find_named(examination, options->tensors.items[0].name)
+                               : NULL;
     if (first)
         first->role = TENSOR_OUTPUT;
 }
@@ -150,10 +201,13 @@ static void find_outputs(struct examination *examination) {
 bool declare_tensors(struct examination *examination, const char **miss, struct failure *failure) {
     const struct ptx_facts *facts = examination->kernel->facts;
     struct pass_result result;
-    if (facts->markers.count && !examination_watch(examination, (struct pass_request){.declaring = true}, &result, failure))
+    if (facts->markers.count &&
+        !examination_watch(examination, (struct pass_request){.declaring = true}, &result, failure))
         return false;
     for (size_t i = 0; i < facts->markers.count && result.declared; i++)
-        if (!take_marker(examination, &facts->markers.items[i], result.declared + i * MARKER_WORDS, failure)) return !(examination->is_misdeclared = true);
+        if (!take_marker(examination, &facts->markers.items[i], result.declared + i * MARKER_WORDS,
+                         failure))
+            return !(examination->is_misdeclared = true);
     *miss = NULL;
     size_t declared = examination->plan.tensors.count;
     EACH(spec, examination->options->tensors)

@@ -17,7 +17,7 @@ struct errand {
     uint32_t process;                  /* the ordinal of its journal */
     uint32_t first_launch, end_launch; /* the program is ended after these */
     double timeout;
-bool is_deadlocked; /* so a watch pass would leave the device of no use for a record pass */
+    bool is_deadlocked;   /* so a watch pass would leave the device of no use for a record pass */
     uint64_t value_count; /* with none, the errand is to find the failure */
     struct errand_value values[];
 };

@@ -4,10 +4,10 @@
 
 #include "check/check.h"
 #include "request/array.h"
+#include "request/options.h"
 #include "session/calls.h"
 #include "session/catalog.h"
 #include "session/errand.h"
-#include "request/options.h"
 
 struct examination {
     struct pool pool;
@@ -20,8 +20,8 @@ struct examination {
     /* The launch, its arguments and declared tensors, and the elements to trace. */
     struct trace plan;
     VECTOR(struct ptx_origins) origins; /* of each declared tensor's pointer */
-    bool may_be_unwritten; /* the elements are only looked for here */
-bool has_block;
+    bool may_be_unwritten;              /* the elements are only looked for here */
+    bool has_block;
     uint64_t block; /* one to check as well */
 
     struct pass_result watch;
@@ -34,7 +34,8 @@ bool has_block;
 void examination_announce(struct examination *examination, const char *activity);
 range_list examination_addresses(struct examination *examination);
 /* Runs a watch pass. */
-bool examination_watch(struct examination *examination, struct pass_request request, struct pass_result *result, struct failure *failure);
+bool examination_watch(struct examination *examination, struct pass_request request,
+                       struct pass_result *result, struct failure *failure);
 /* examine.c: records, slices and checks, widening as needed. */
 bool examination_run(struct examination *examination, struct failure *failure);
 
@@ -48,17 +49,20 @@ void arguments_describe(struct examination *examination);
  * launch, which is no error while another launch may. */
 bool declare_tensors(struct examination *examination, const char **miss, struct failure *failure);
 /* Adds a tensor of global memory, and returns its index. */
-uint32_t declare_tensor(struct examination *examination, struct tensor tensor, const struct ptx_origins *origins);
+uint32_t declare_tensor(struct examination *examination, struct tensor tensor,
+                        const struct ptx_origins *origins);
 /* A tensor whose first extent, if that is unknown, is all that its allocation holds. */
 struct tensor declare_bounded(const struct examination *examination, const struct tensor *tensor);
 
 /* choose.c: adds the elements that a spec names, or sets `*miss`. */
 enum choice { CHOICE_MISSED, CHOICE_FOUND, CHOICE_NOTHING_WRONG };
-bool choose_elements(struct examination *examination, const struct element_spec *spec, enum choice *choice, const char **miss, struct failure *failure);
+bool choose_elements(struct examination *examination, const struct element_spec *spec,
+                     enum choice *choice, const char **miss, struct failure *failure);
 void choose_element_at(struct examination *examination, uint32_t tensor, int64_t offset);
 
 /* search.c. Each gives the index of a value in row-major order, or UINT64_MAX. */
-bool search_read(struct examination *examination, const struct tensor *tensor, struct array *array, struct failure *failure);
+bool search_read(struct examination *examination, const struct tensor *tensor, struct array *array,
+                 struct failure *failure);
 /* Which of a tensor's values the launch stores to. */
 struct coverage {
     const uint32_t *bits;
@@ -66,15 +70,19 @@ struct coverage {
     unsigned shift;
     bool is_overwritten;
 };
-bool search_coverage(struct examination *examination, const struct tensor *tensor, struct coverage *coverage, struct failure *failure);
+bool search_coverage(struct examination *examination, const struct tensor *tensor,
+                     struct coverage *coverage, struct failure *failure);
 bool coverage_has(const struct coverage *coverage, int64_t offset);
 struct position search_position(const struct tensor *tensor, uint64_t index);
-bool search_not_finite(struct examination *examination, uint32_t output, uint64_t *index, struct failure *failure);
+bool search_not_finite(struct examination *examination, uint32_t output, uint64_t *index,
+                       struct failure *failure);
 
 /* mismatch.c. The index is the worst value's, even if that is within the tolerance. */
-bool search_mismatch(struct examination *examination, uint32_t output, uint64_t *index, bool *is_wrong, const char **miss, struct failure *failure);
+bool search_mismatch(struct examination *examination, uint32_t output, uint64_t *index,
+                     bool *is_wrong, const char **miss, struct failure *failure);
 
 /* absence.c: learns why nothing writes an element, and which block comes nearest. */
-bool absence_probe(struct examination *examination, struct absence *absence, uint64_t *nearest_block, struct failure *failure);
+bool absence_probe(struct examination *examination, struct absence *absence,
+                   uint64_t *nearest_block, struct failure *failure);
 
 #endif

@@ -29,11 +29,13 @@ struct round {
 
 void examination_announce(struct examination *examination, const char *activity) {
     struct journal_header *header = examination->journal->header;
-    snprintf(header->activity, sizeof header->activity, "launch %u: %s", examination->replay.launch->number, activity);
+    snprintf(header->activity, sizeof header->activity, "launch %u: %s",
+             examination->replay.launch->number, activity);
 }
 
 /* A launch that has hung once is not waited for again. */
-bool examination_watch(struct examination *examination, struct pass_request request, struct pass_result *result, struct failure *failure) {
+bool examination_watch(struct examination *examination, struct pass_request request,
+                       struct pass_result *result, struct failure *failure) {
     if (examination->is_hung) {
         *result = examination->watch;
         return true;
@@ -68,7 +70,10 @@ static bool add_block(struct round *round, uint64_t block, uint64_t focus) {
     uint32_t *index = map_slot(pool, &round->block_indices, block, 0);
     bool is_new = *index == NONE;
     if (is_new && focus && round->blocks.count >= round->most_blocks) {
-        round->gap = pool_format(pool, "it has writers in more than %" PRIu64 " blocks, a limit that grows with --max-events", round->most_blocks);
+        round->gap = pool_format(pool,
+                                 "it has writers in more than %" PRIu64
+                                 " blocks, a limit that grows with --max-events",
+                                 round->most_blocks);
         return false;
     }
     if (is_new) {
@@ -87,7 +92,8 @@ static bool add_writers(struct round *round, const struct pass_result *result) {
         round->targets[hit->site] = true;
     }
     if (result->too_many_hits)
-        round->gap = pool_format(&round->examination->pool, "it has over %d writers", PASS_HIT_SLOTS / 2);
+        round->gap =
+            pool_format(&round->examination->pool, "it has over %d writers", PASS_HIT_SLOTS / 2);
     return is_news;
 }
 
@@ -96,9 +102,12 @@ static void add_troubled_blocks(struct round *round) {
     const struct pass_result *watch = &examination->watch;
     if (examination->has_block)
         add_block(round, examination->block, 0);
-    for (uint64_t block = 0; watch->is_stuck && block < MIN(launch_volume(examination->replay.launch->shape.grid), WARP_SIZE); block++)
-add_block(round, block, 0);
-if (watch->fault_count)
+    for (uint64_t block = 0;
+         watch->is_stuck &&
+         block < MIN(launch_volume(examination->replay.launch->shape.grid), WARP_SIZE);
+         block++)
+        add_block(round, block, 0);
+    if (watch->fault_count)
         add_block(round, watch->fault_block, 0);
     if (watch->timed_out && watch->stuck_block != UINT64_MAX)
         add_block(round, watch->stuck_block, 0);
@@ -112,13 +121,14 @@ static uint64_t address_of(const struct trace *trace, const struct element *elem
 }
 
 range_list examination_addresses(struct examination *examination) {
-range_list ranges = {0};
-EACH(element, examination->plan.elements) {
-uint64_t address = address_of(&examination->plan, element);
-PUSH(&examination->pool, ranges, {address, address + type_size(examination->plan.tensors.items[element->tensor].type)});
-}
-merge_ranges(&ranges);
-return ranges;
+    range_list ranges = {0};
+    EACH(element, examination->plan.elements) {
+        uint64_t address = address_of(&examination->plan, element);
+        PUSH(&examination->pool, ranges,
+             {address, address + type_size(examination->plan.tensors.items[element->tensor].type)});
+    }
+    merge_ranges(&ranges);
+    return ranges;
 }
 
 static bool record_once(struct round *round, struct failure *failure) {
@@ -127,10 +137,13 @@ static bool record_once(struct round *round, struct failure *failure) {
     pool_release(pool);
     plan_build(pool, examination->kernel->facts, round->targets, &round->plan);
     round->log = (struct log){.pool = pool, .plan = &round->plan};
-    EACH(block, round->blocks) PUSH(pool, round->log.blocks, *block);
+    EACH(block, round->blocks)
+        PUSH(pool, round->log.blocks, *block);
     SORT(round->log.blocks, compare_starts);
     examination_announce(examination, "recording");
-    return replay_run(&examination->replay, &(struct pass_request){.watched = round->watched, .log = &round->log}, &round->record, failure);
+    return replay_run(&examination->replay,
+                      &(struct pass_request){.watched = round->watched, .log = &round->log},
+                      &round->record, failure);
 }
 
 /* Under a scheduler of tiles, the slowed block takes other work, and the writer moves. */
@@ -148,7 +161,8 @@ static bool record(struct round *round, struct failure *failure) {
         if (round->record.cut_reason || !add_writers(round, &round->record))
             break;
         if (retries == MOST_RETRIES) {
-            round->gap = "another block wrote it in each replay, as under a scheduler that hands out tiles";
+            round->gap =
+                "another block wrote it in each replay, as under a scheduler that hands out tiles";
             break;
         }
         for (uint64_t block = 0; retries && grid <= FEW_BLOCKS && block < grid; block++)
@@ -156,7 +170,10 @@ static bool record(struct round *round, struct failure *failure) {
     }
     examination->is_hung |= round->record.is_stuck;
     EACH(element, examination->plan.elements)
-        if (!round->record.is_stuck && !replay_read(&examination->replay, address_of(&examination->plan, element), &element->bits, type_size(examination->plan.tensors.items[element->tensor].type), failure))
+        if (!round->record.is_stuck &&
+            !replay_read(&examination->replay, address_of(&examination->plan, element),
+                         &element->bits,
+                         type_size(examination->plan.tensors.items[element->tensor].type), failure))
             return false;
     examination_announce(examination, "ordering the log");
     history_build(&examination->log_pool, &round->log, examination->replay.launch, &round->history);
@@ -176,42 +193,65 @@ static void start_trace(struct round *round) {
     struct pool *pool = &examination->slice_pool;
     pool_release(pool);
     *trace = (struct trace){.pool = pool};
-    EACH(note, plan->notes) PUSH(pool, trace->notes, *note);
-    EACH(file, plan->files) PUSH(pool, trace->files, *file);
-    EACH(launch, plan->launches) PUSH(pool, trace->launches, *launch);
-    EACH(argument, plan->arguments) PUSH(pool, trace->arguments, *argument);
-    EACH(tensor, plan->tensors) PUSH(pool, trace->tensors, *tensor);
-    EACH(element, plan->elements) PUSH(pool, trace->elements, *element);
-    EACH(output, plan->outputs) PUSH(pool, trace->outputs, *output);
+    EACH(note, plan->notes)
+        PUSH(pool, trace->notes, *note);
+    EACH(file, plan->files)
+        PUSH(pool, trace->files, *file);
+    EACH(launch, plan->launches)
+        PUSH(pool, trace->launches, *launch);
+    EACH(argument, plan->arguments)
+        PUSH(pool, trace->arguments, *argument);
+    EACH(tensor, plan->tensors)
+        PUSH(pool, trace->tensors, *tensor);
+    EACH(element, plan->elements)
+        PUSH(pool, trace->elements, *element);
+    EACH(output, plan->outputs)
+        PUSH(pool, trace->outputs, *output);
     trace->launches.items[0].site = host_site(trace, examination->call);
 
     const struct ptx_facts *facts = examination->kernel->facts;
-    round->evidence = (struct evidence){
-        .trace = trace, .history = &round->history, .stores = round->evidence.stores,
-        .objects = {.trace = trace, .facts = facts, .launch = examination->replay.launch, .regions = examination->replay.regions},
-        .sites = pool_indices(pool, facts->kernel->code.count), .watched = round->watched, .stored = examination->watch.stored, .replay = &examination->replay};
+    round->evidence = (struct evidence){.trace = trace,
+                                        .history = &round->history,
+                                        .stores = round->evidence.stores,
+                                        .objects = {.trace = trace,
+                                                    .facts = facts,
+                                                    .launch = examination->replay.launch,
+                                                    .regions = examination->replay.regions},
+                                        .sites = pool_indices(pool, facts->kernel->code.count),
+                                        .watched = round->watched,
+                                        .stored = examination->watch.stored,
+                                        .replay = &examination->replay};
     objects_start(&round->evidence.objects, examination->origins.items);
 }
 
 static void slice_elements(struct round *round) {
     struct examination *examination = round->examination;
     struct trace *trace = &examination->trace;
-    const char *gap = examination->is_hung ? "the kernel did not finish" : round->record.cut_reason ? round->record.cut_reason : round->gap;
+    const char *gap = examination->is_hung       ? "the kernel did not finish"
+                      : round->record.cut_reason ? round->record.cut_reason
+                                                 : round->gap;
     examination_announce(examination, "slicing");
     start_trace(round);
     EACH(element, trace->elements) {
-        round->evidence.max_events = (uint64_t)MAX(examination->options->max_events - (int64_t)trace->events.count, 1);
+        round->evidence.max_events =
+            (uint64_t)MAX(examination->options->max_events - (int64_t)trace->events.count, 1);
         slice_element(&round->evidence, element);
         if (element - trace->elements.items < MOST_ELEMENTS)
             slice_annotate(&round->evidence, element);
         element->gap = gap ? gap : element->gap;
         if (element->root == NONE && !element->gap && examination->watch.fault_count)
-            element->gap = "no thread wrote it before the kernel crashed";
-        if (element->root == NONE && !element->gap && examination->watch.hits.count && !round->record.hits.count)
-element->gap = "one replay wrote it and the next didn't, which suggests a race";
-for (uint32_t site = 0; element->root == NONE && !element->gap && site < round->history.kernel->code.count; site++)
+            element->gap = "no thread wrote it before a fault stopped the kernel";
+        if (element->root == NONE && !element->gap && examination->watch.hits.count &&
+            !round->record.hits.count)
+            element->gap = "one replay wrote it and the next didn't, which suggests a race";
+        for (uint32_t site = 0;
+             element->root == NONE && !element->gap && site < round->history.kernel->code.count;
+             site++)
             if (ptx_writes_unseen(&round->history.kernel->code.items[site]))
-                element->gap = pool_format(trace->pool, "%s: tigertail can't follow a value through %s", trace_site_text(trace, evidence_site(&round->evidence, site)), round->history.kernel->code.items[site].mnemonic);
+                element->gap =
+                    pool_format(trace->pool, "%s: tigertail can't follow a value through %s",
+                                trace_site_text(trace, evidence_site(&round->evidence, site)),
+                                round->history.kernel->code.items[site].mnemonic);
     }
     round->evidence.max_events = (uint64_t)examination->options->max_events;
 }
@@ -229,13 +269,15 @@ static void check(struct round *round) {
 /* Probes the first element that nothing wrote. Says whether another block is to be recorded. */
 static bool probe_absences(struct round *round, bool *is_news, struct failure *failure) {
     struct examination *examination = round->examination;
-    for (uint32_t i = 0; !examination->may_be_unwritten && i < examination->plan.elements.count; i++) {
+    for (uint32_t i = 0; !examination->may_be_unwritten && i < examination->plan.elements.count;
+         i++) {
         const struct element *element = &examination->trace.elements.items[i];
         struct absence absence = {.element = i};
         uint64_t nearest = 0;
         if (element->root != NONE || element->gap || round->inquiry.absences.count)
             continue;
-        if (!absence_probe(examination, &absence, &nearest, failure) || !replay_undo(&examination->replay, failure))
+        if (!absence_probe(examination, &absence, &nearest, failure) ||
+            !replay_undo(&examination->replay, failure))
             return false;
         PUSH(&examination->pool, round->inquiry.absences, absence);
         *is_news |= add_block(round, nearest, 0);
@@ -246,13 +288,15 @@ static bool probe_absences(struct round *round, bool *is_news, struct failure *f
 }
 
 static void note_origin(struct trace *trace, struct tensor *tensor, const struct regions *regions) {
-    const struct region *region = tensor->space == SPACE_GLOBAL ? regions_find(regions, tensor->base) : NULL;
+    const struct region *region =
+        tensor->space == SPACE_GLOBAL ? regions_find(regions, tensor->base) : NULL;
     if (!region)
         return;
     tensor->allocation = region->number;
     tensor->allocation_offset = (int64_t)(tensor->base - region->start);
     tensor->writer = region->writer;
-    for (const struct region_write *write = region->writes; write < region->writes + region->write_count; write++)
+    for (const struct region_write *write = region->writes;
+         write < region->writes + region->write_count; write++)
         if (write->start <= tensor->base && tensor->base < write->end)
             tensor->copy_site = host_site(trace, write->call);
 }
@@ -262,7 +306,8 @@ static void finish_trace(struct round *round) {
     const struct ptx_kernel *kernel = round->history.kernel;
     const struct inquiry *inquiry = &round->inquiry;
     struct map lines = {0};
-    EACH(tensor, trace->tensors) note_origin(trace, tensor, round->examination->replay.regions);
+    EACH(tensor, trace->tensors)
+        note_origin(trace, tensor, round->examination->replay.regions);
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct ptx_place *place = &kernel->code.items[site].place;
         uint32_t *known = map_slot(trace->pool, &lines, place->file, place->line);
@@ -271,11 +316,18 @@ static void finish_trace(struct round *round) {
     }
     trace_read_sources(trace);
     const struct launch_shape *shape = &round->history.launch->shape;
-    const char *blocks = round->log.blocks.count == 1 ? pool_format(trace->pool, "block %s", trace_point_text(trace->pool, shape->grid, round->log.blocks.items[0].block))
-                                                      : pool_format(trace->pool, "%zu blocks", round->log.blocks.count);
-    trace_set_note(trace, "checked", pool_format(trace->pool, "%s%" PRIu64 " accesses in %s (of %" PRIu64 ") of launch %u%s%s",
-        inquiry->unchecked ? "the first " : "", inquiry->checked, blocks, launch_volume(shape->grid),  round->history.launch->number,
-        round->record.cut_reason ? ", until " : "", round->record.cut_reason ? round->record.cut_reason : ""));
+    const char *blocks = round->log.blocks.count == 1
+                             ? pool_format(trace->pool, "block %s",
+                                           trace_point_text(trace->pool, shape->grid,
+                                                            round->log.blocks.items[0].block))
+                             : pool_format(trace->pool, "%zu blocks", round->log.blocks.count);
+    trace_set_note(trace, "checked",
+                   pool_format(trace->pool,
+                               "%s%" PRIu64 " accesses in %s (of %" PRIu64 ") of launch %u%s%s",
+                               inquiry->unchecked ? "the first " : "", inquiry->checked, blocks,
+                               launch_volume(shape->grid), round->history.launch->number,
+                               round->record.cut_reason ? ", until " : "",
+                               round->record.cut_reason ? round->record.cut_reason : ""));
 }
 
 bool examination_run(struct examination *examination, struct failure *failure) {
@@ -285,9 +337,10 @@ bool examination_run(struct examination *examination, struct failure *failure) {
     round->targets = NEW(pool, bool, examination->kernel->facts->kernel->code.count);
     round->most_blocks = (uint64_t)MAX(examination->options->max_events / 256, 64);
     round->watched = examination_addresses(examination);
-for (int number = 0;; number++) {
+    for (int number = 0;; number++) {
         merge_ranges(&round->watched);
-        if (!examination_watch(examination, (struct pass_request){.watched = round->watched}, &examination->watch, failure))
+        if (!examination_watch(examination, (struct pass_request){.watched = round->watched},
+                               &examination->watch, failure))
             return false;
         bool is_news = add_writers(round, &examination->watch) || !number;
         if (!number)
@@ -305,7 +358,8 @@ for (int number = 0;; number++) {
         check(round);
         if (!round->evidence.unwatched.count || examination->is_hung || number == MOST_ROUNDS)
             break;
-        EACH(range, round->evidence.unwatched) PUSH(pool, round->watched, *range);
+        EACH(range, round->evidence.unwatched)
+            PUSH(pool, round->watched, *range);
     }
     finish_trace(round);
     return true;

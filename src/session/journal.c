@@ -26,7 +26,8 @@ static bool grow(struct journal *journal, size_t size) {
     if (file < 0)
         return false;
     errno = posix_fallocate(file, 0, (off_t)size);
-    void *mapped = errno ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *mapped =
+        errno ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
     if (mapped == MAP_FAILED)
         return false;
@@ -42,7 +43,8 @@ bool journal_start(struct journal *journal, const char *folder, struct failure *
     int file;
     for (;; journal->ordinal++) {
         snprintf(journal->path, sizeof journal->path, JOURNAL_NAME, folder, journal->ordinal);
-        if ((file = open(journal->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) >= 0 || errno != EEXIST)
+        if ((file = open(journal->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) >= 0 ||
+            errno != EEXIST)
             break;
     }
     if (file < 0 || close(file) || !grow(journal, FIRST_SIZE))
@@ -53,7 +55,8 @@ bool journal_start(struct journal *journal, const char *folder, struct failure *
 
 void journal_add(struct journal *journal, struct entry entry, const void *bytes) {
     size_t end = journal->used + room_for(entry.size);
-    if (journal->header->is_cut || (end > journal->size && !grow(journal, MAX(2 * journal->size, end)))) {
+    if (journal->header->is_cut ||
+        (end > journal->size && !grow(journal, MAX(2 * journal->size, end)))) {
         journal->header->is_cut = true;
         return;
     }
@@ -65,25 +68,29 @@ void journal_add(struct journal *journal, struct entry entry, const void *bytes)
     journal->used = end;
 }
 
-void journal_say(struct journal *journal, enum entry_kind kind, uint32_t launch, uint32_t index, const char *format, ...) {
+void journal_say(struct journal *journal, enum entry_kind kind, uint32_t launch, uint32_t index,
+                 const char *format, ...) {
     char text[8192];
     va_list arguments;
     va_start(arguments, format);
     size_t length = (size_t)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    journal_add(journal, (struct entry){kind, launch, index, (uint32_t)MIN(length, sizeof text - 1)}, text);
+    journal_add(journal,
+                (struct entry){kind, launch, index, (uint32_t)MIN(length, sizeof text - 1)}, text);
 }
 
 const char *journal_path(struct pool *pool, const char *folder, uint32_t ordinal) {
     return pool_format(pool, JOURNAL_NAME, folder, ordinal);
 }
 
-const char *journal_part_path(struct pool *pool, const char *folder, uint32_t ordinal, uint32_t part) {
+const char *journal_part_path(struct pool *pool, const char *folder, uint32_t ordinal,
+                              uint32_t part) {
     return pool_format(pool, "%s/part.%u.%u", folder, ordinal, part);
 }
 
 const struct entry *journal_next(const char *bytes, size_t size, const struct entry *entry) {
-    size_t at = entry ? (size_t)((const char *)entry - bytes) + room_for(entry->size) : sizeof(struct journal_header);
+    size_t at = entry ? (size_t)((const char *)entry - bytes) + room_for(entry->size)
+                      : sizeof(struct journal_header);
     if (at + sizeof *entry > size)
         return NULL;
     entry = (const void *)(bytes + at);

@@ -24,17 +24,23 @@ struct contest {
 static void set_tolerances(struct contest *contest) {
     const struct options *options = contest->examination->options;
     enum type type = contest->tensor.type;
-    double usual = type == TYPE_F64 ? 1e-9 : type == TYPE_F32 ? 1e-4 : type == TYPE_F16 ? 1e-2 : type == TYPE_BF16 ? 5e-2 : 0;
+    double usual = type == TYPE_F64    ? 1e-9
+                   : type == TYPE_F32  ? 1e-4
+                   : type == TYPE_F16  ? 1e-2
+                   : type == TYPE_BF16 ? 5e-2
+                                       : 0;
     contest->rtol = options->rtol >= 0 ? options->rtol : usual;
     contest->atol = options->atol >= 0 ? options->atol : usual / 10;
 }
 
-static void add_term(void *context, const struct expect_product *product, const struct position *positions) {
+static void add_term(void *context, const struct expect_product *product,
+                     const struct position *positions) {
     struct contest *contest = context;
     double term = product->scale;
     for (uint32_t i = 0; i < product->factor_count; i++) {
         const struct tensor *tensor = product->factors[i].tensor;
-        const struct array *input = &contest->inputs[tensor - contest->examination->plan.tensors.items];
+        const struct array *input =
+            &contest->inputs[tensor - contest->examination->plan.tensors.items];
         uint64_t index = 0;
         for (uint32_t axis = 0; axis < positions[i].rank; axis++)
             index = index * (uint64_t)input->extents[axis] + (uint64_t)positions[i].coords[axis];
@@ -56,11 +62,14 @@ static void compare_value(struct contest *contest, uint64_t index) {
     /* A sum that cancels has the rounding error of its terms, not of its result. */
     double got = array_value(&contest->got, index), wanted = contest->wanted;
     double size = options->rtol >= 0 ? fabs(wanted) : fmax(fabs(wanted), sqrt(contest->squares));
-    double error = got == wanted || (isnan(got) && isnan(wanted)) ? 0 : isfinite(got - wanted) ? fabs(got - wanted) : (double)INFINITY;
+    double error = got == wanted || (isnan(got) && isnan(wanted)) ? 0
+                   : isfinite(got - wanted)                       ? fabs(got - wanted)
+                                                                  : (double)INFINITY;
     bool is_wrong = isinf(error) || error > contest->atol + contest->rtol * size;
     contest->map[index] = is_wrong ? MAP_MISMATCH : MAP_MATCH;
     /* A wrong value outranks any right one, and then the larger error wins. */
-    if (!contest->compared++ || (is_wrong && !contest->wrong) || (is_wrong == (contest->wrong > 0) && error > contest->worst_excess)) {
+    if (!contest->compared++ || (is_wrong && !contest->wrong) ||
+        (is_wrong == (contest->wrong > 0) && error > contest->worst_excess)) {
         contest->worst = index;
         contest->worst_excess = error;
         contest->worst_wanted = wanted;
@@ -72,10 +81,14 @@ static void compare_value(struct contest *contest, uint64_t index) {
 static void compare_values(struct contest *contest) {
     const struct options *options = contest->examination->options;
     uint64_t count = contest->got.count, row = tensor_row_values(&contest->tensor);
-    double affordable = options->reference ? (double)count : fmax(MOST_TERMS / fmax(expect_term_count(options->expect), 1), 4);
+    double affordable = options->reference
+                            ? (double)count
+                            : fmax(MOST_TERMS / fmax(expect_term_count(options->expect), 1), 4);
     for (uint64_t i = 0; (double)i < fmin(affordable, (double)count); i++) {
         uint64_t corners[] = {0, count - 1, row - 1, count - row};
-        uint64_t index = affordable >= (double)count ? i : i < COUNT_OF(corners) ? corners[i] : hash_mix(i, count) % count;
+        uint64_t index = affordable >= (double)count ? i
+                         : i < COUNT_OF(corners)     ? corners[i]
+                                                     : hash_mix(i, count) % count;
         if (!contest->map[index])
             compare_value(contest, index);
     }
@@ -89,7 +102,8 @@ static bool read_inputs(struct contest *contest, struct failure *failure) {
     EACH(product, examination->options->expect->products) {
         for (uint32_t i = 0; i < product->factor_count; i++) {
             struct tensor tensor = declare_bounded(examination, product->factors[i].tensor);
-            struct array *input = &contest->inputs[product->factors[i].tensor - examination->plan.tensors.items];
+            struct array *input =
+                &contest->inputs[product->factors[i].tensor - examination->plan.tensors.items];
             if (!input->bytes && !search_read(examination, &tensor, input, failure))
                 return false;
         }
@@ -104,37 +118,57 @@ static const char *check_shape(const struct contest *contest) {
     bool fits = reference->count == tensor_count(tensor) * tensor->parts;
     for (uint32_t axis = 0; axis < reference->rank; axis++) {
         text_add(&shape, "%s%" PRId64, axis ? "x" : "", reference->extents[axis]);
-        fits &= reference->rank != tensor->rank || reference->extents[axis] == tensor->extents[axis];
+        fits &=
+            reference->rank != tensor->rank || reference->extents[axis] == tensor->extents[axis];
     }
-    return fits ? NULL : pool_format(shape.pool, "--reference is %s, but %s is %s; save a reference of the same shape", text_string(&shape), tensor->name, tensor_shape_text(shape.pool, tensor));
+    return fits ? NULL
+                : pool_format(shape.pool,
+                              "--reference is %s, but %s is %s; save a reference of the same shape",
+                              text_string(&shape), tensor->name,
+                              tensor_shape_text(shape.pool, tensor));
 }
 
 static void note_result(const struct contest *contest, uint32_t output) {
     struct trace *plan = &contest->examination->plan;
     const char *against = contest->examination->options->reference ? "the reference" : "--expect";
     struct position position = search_position(&contest->tensor, contest->worst);
-    const char *sample = contest->compared < contest->got.count ? pool_format(plan->pool, " sampled, of %" PRIu64 ",", contest->got.count) : "";
-    trace_set_note(plan, "search", pool_format(plan->pool, "%" PRIu64 " of %" PRIu64 " values%s differ from %s (rtol %g, atol %g); the furthest is %s, which should be %.9g",
-        contest->wrong, contest->compared, sample, against, contest->rtol, contest->atol,
-        tensor_element_text(plan->pool, &contest->tensor, &position), contest->worst_wanted));
+    const char *sample =
+        contest->compared < contest->got.count
+            ? pool_format(plan->pool, " sampled, of %" PRIu64 ",", contest->got.count)
+            : "";
+    trace_set_note(
+        plan, "search",
+        pool_format(
+            plan->pool,
+            "%" PRIu64 " of %" PRIu64
+            " values%s differ from %s (rtol %g, atol %g); the furthest is %s, which should be %.9g",
+            contest->wrong, contest->compared, sample, against, contest->rtol, contest->atol,
+            tensor_element_text(plan->pool, &contest->tensor, &position), contest->worst_wanted));
     PUSH(plan->pool, plan->outputs, {output, contest->map, contest->got.count, true});
 }
 
-bool search_mismatch(struct examination *examination, uint32_t output, uint64_t *index, bool *is_wrong, const char **miss, struct failure *failure) {
+bool search_mismatch(struct examination *examination, uint32_t output, uint64_t *index,
+                     bool *is_wrong, const char **miss, struct failure *failure) {
     const struct options *options = examination->options;
-    struct contest contest = {.examination = examination, .tensor = declare_bounded(examination, &examination->plan.tensors.items[output])};
+    struct contest contest = {
+        .examination = examination,
+        .tensor = declare_bounded(examination, &examination->plan.tensors.items[output])};
     struct pass_result result;
     if (options->reference) {
-        if (!reference_load(&examination->pool, options->reference, contest.tensor.name, &contest.reference, failure))
+        if (!reference_load(&examination->pool, options->reference, contest.tensor.name,
+                            &contest.reference, failure))
             return false;
         if (examination->plan.tensors.items[output].extents[0] == EXTENT_ANY)
-            contest.tensor.extents[0] = MIN(contest.tensor.extents[0], (int64_t)(contest.reference.count / tensor_row_values(&contest.tensor)));
+            contest.tensor.extents[0] =
+                MIN(contest.tensor.extents[0],
+                    (int64_t)(contest.reference.count / tensor_row_values(&contest.tensor)));
         if ((*miss = check_shape(&contest)))
             return true;
     } else if (!read_inputs(&contest, failure)) {
         return false;
     }
-    if (!examination_watch(examination, (struct pass_request){0}, &result, failure) || !search_read(examination, &contest.tensor, &contest.got, failure))
+    if (!examination_watch(examination, (struct pass_request){0}, &result, failure) ||
+        !search_read(examination, &contest.tensor, &contest.got, failure))
         return false;
     examination_announce(examination, "comparing the output");
     contest.map = NEW(&examination->pool, uint8_t, contest.got.count);

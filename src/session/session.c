@@ -34,13 +34,15 @@ static bool read_request(void *context, struct failure *failure) {
     char *bytes;
     size_t size;
     session.folder = pool_format(pool, "%s", (const char *)context);
-    if (!file_read(pool, pool_format(pool, "%s/" RUN_OPTIONS, session.folder), LARGEST_REQUEST, &bytes, &size, failure))
+    if (!file_read(pool, pool_format(pool, "%s/" RUN_OPTIONS, session.folder), LARGEST_REQUEST,
+                   &bytes, &size, failure))
         return false;
     for (const char *word = bytes; word < bytes + size; word += strlen(word) + 1)
         PUSH(pool, words, word);
     if (!options_parse(pool, words, &session.options, failure))
         return false;
-    if (file_read(pool, pool_format(pool, "%s/" RUN_ERRAND, session.folder), LARGEST_REQUEST, &bytes, &size, failure))
+    if (file_read(pool, pool_format(pool, "%s/" RUN_ERRAND, session.folder), LARGEST_REQUEST,
+                  &bytes, &size, failure))
         session.errand = (const void *)bytes;
     return true;
 }
@@ -67,11 +69,14 @@ bool session_start(const struct backend *backend) {
     if (session.journal.header || has_failed || !folder)
         return session.journal.header;
     session.backend = backend;
+    const char *doomed = getenv("TIGERTAIL_FAIL_ALLOCATION"); /* for tests */
     if (!has_request)
         pthread_atfork(NULL, NULL, forget_in_child);
     has_request = has_request || failure_guard(read_request, folder, &failure);
     if ((has_failed = !has_request || !failure_guard(start_journal, NULL, &failure)))
         fprintf(stderr, "tigertail: this process runs untraced: %s\n", failure.message);
+    if (doomed)
+        pool_fail_nth(strtol(doomed, NULL, 10));
     return !has_failed;
 }
 
@@ -126,7 +131,9 @@ struct known_image *session_add_image(const void *address, bool stays) {
 
 static bool add_kernel(void *context, struct failure *failure) {
     struct addition *addition = context;
-    struct known_kernel kernel = {.image = addition->image, .symbol = pool_format(&session.pool, "%s", (const char *)addition->source)};
+    struct known_kernel kernel = {
+        .image = addition->image,
+        .symbol = pool_format(&session.pool, "%s", (const char *)addition->source)};
     (void)failure;
     kernel.name = text_printable(&session.pool, text_demangle(&session.pool, kernel.symbol));
     kernel.number = session.kernel_count++;
@@ -160,23 +167,25 @@ _Noreturn void session_hung(uint32_t first, uint32_t last, const char *reason) {
 }
 
 _Noreturn void session_timed_out(uint32_t first, uint32_t last) {
-struct failure reason;
-failure_set(&reason, "the kernel was stopped after %g s (--timeout)", session_timeout());
-session_hung(first, last, reason.message);
+    struct failure reason;
+    failure_set(&reason, "the kernel was stopped after %g s (--timeout)", session_timeout());
+    session_hung(first, last, reason.message);
 }
 
 void session_rejected(uint32_t launch, const char *reason) {
-journal_say(&session.journal, ENTRY_REJECTED, launch, 0, "%s", reason);
+    journal_say(&session.journal, ENTRY_REJECTED, launch, 0, "%s", reason);
 }
 
 static bool refuse_call(void *context, struct failure *failure) {
-(void)failure;
-journal_say(&session.journal, ENTRY_ERROR, 0, calls_capture(&session.calls, &session.journal, true)->number, "%s", (const char *)context);
-return true;
+    (void)failure;
+    journal_say(&session.journal, ENTRY_ERROR, 0,
+                calls_capture(&session.calls, &session.journal, true)->number, "%s",
+                (const char *)context);
+    return true;
 }
 
 void session_refuse_call(const char *reason) {
-session_guard(refuse_call, (void *)reason);
+    session_guard(refuse_call, (void *)reason);
 }
 
 void session_refuse(const char *reason) {

@@ -25,7 +25,7 @@ struct session {
 
     struct calls calls;
     struct regions regions;
-VECTOR(struct texture) textures;
+    VECTOR(struct texture) textures;
     bool all_are_unknown; /* no region has been made since a launch could have written any */
     uint32_t kernel_count, launch_count, named_count, part_count;
 
@@ -55,9 +55,11 @@ uint64_t ledger_address(const struct errand_value *value);
 struct reasons {
     bool elements, block, assertions, errand;
 };
-void visit_launch(struct launch *launch, struct known_kernel *kernel, const struct call_site *call, struct reasons reasons);
+void visit_launch(struct launch *launch, struct known_kernel *kernel, const struct call_site *call,
+                  struct reasons reasons);
 void visit_note_miss(const struct known_kernel *kernel, const char *reason, enum miss_rank rank);
 /* Says why a launch that is wanted can't be examined. */
-void visit_note_obstacle(const struct launch *launch, struct known_kernel *kernel, struct reasons reasons, const char *obstacle);
+void visit_note_obstacle(const struct launch *launch, struct known_kernel *kernel,
+                         struct reasons reasons, const char *obstacle);
 
 #endif

@@ -31,7 +31,8 @@ void visit_note_miss(const struct known_kernel *kernel, const char *reason, enum
         note_miss(i, rank, whole.message);
 }
 
-void visit_note_obstacle(const struct launch *launch, struct known_kernel *kernel, struct reasons reasons, const char *obstacle) {
+void visit_note_obstacle(const struct launch *launch, struct known_kernel *kernel,
+                         struct reasons reasons, const char *obstacle) {
     struct failure status;
     failure_set(&status, "not traced: %s", obstacle);
     session_status(launch->number, status.message);
@@ -46,14 +47,18 @@ static void interrupt(int signal) {
 
 /* Says whether any element is worth a trace. A search that finds nothing wrong is worth one only
  * until a better one comes. */
-static bool choose(struct visit *visit, const char *misfit, bool *is_worthwhile, struct failure *failure) {
+static bool choose(struct visit *visit, const char *misfit, bool *is_worthwhile,
+                   struct failure *failure) {
     struct examination *examination = &visit->examination;
     const struct options *options = examination->options;
     struct failure unbound;
-    if (!misfit && options->expect && !expect_bind(options->expect, &examination->plan, examination->replay.launch->number, &unbound))
+    if (!misfit && options->expect &&
+        !expect_bind(options->expect, &examination->plan, examination->replay.launch->number,
+                     &unbound))
         misfit = unbound.message;
     uint64_t shape = 1;
-    EACH(tensor, examination->plan.tensors) shape = hash_mix(shape, hash_bytes(tensor->extents, sizeof tensor->extents));
+    EACH(tensor, examination->plan.tensors)
+        shape = hash_mix(shape, hash_bytes(tensor->extents, sizeof tensor->extents));
     for (uint32_t i = 0; i < options->elements.count; i++) {
         const struct element_spec *spec = &options->elements.items[i];
         const char *miss = misfit;
@@ -64,7 +69,9 @@ static bool choose(struct visit *visit, const char *misfit, bool *is_worthwhile,
             return false;
         if (visit->choices[i] == CHOICE_MISSED)
             note_miss(i, misfit ? MISS_MISFIT : MISS_DECLARED, miss);
-        *is_worthwhile |= visit->choices[i] == CHOICE_FOUND || (visit->choices[i] == CHOICE_NOTHING_WRONG && session.stand_ins[i] == NONE);
+        *is_worthwhile |=
+            visit->choices[i] == CHOICE_FOUND ||
+            (visit->choices[i] == CHOICE_NOTHING_WRONG && session.stand_ins[i] == NONE);
     }
     visit->kernel->probed = shape;
     return true;
@@ -77,10 +84,15 @@ static bool choose_block(struct visit *visit) {
     const int64_t *block = options->block;
     bool has_shape = !options->shape_rank;
     EACH(tensor, examination->plan.tensors)
-        has_shape |= tensor->role == TENSOR_OUTPUT && tensor->rank == options->shape_rank && !memcmp(tensor->extents, options->shape, tensor->rank * sizeof *options->shape);
+        has_shape |=
+            tensor->role == TENSOR_OUTPUT && tensor->rank == options->shape_rank &&
+            !memcmp(tensor->extents, options->shape, tensor->rank * sizeof *options->shape);
     for (int axis = 0; axis < 3; axis++) {
         if (block[axis] < 0 || block[axis] >= grid[axis]) {
-            journal_say(&session.journal, ENTRY_MISS, MISS_DECLARED, NONE, "--trace-block is outside the grid of %.80s, which is %ux%ux%u; blocks count from 0", visit->kernel->name, grid[0], grid[1], grid[2]);
+            journal_say(&session.journal, ENTRY_MISS, MISS_DECLARED, NONE,
+                        "--trace-block is outside the grid of %.80s, which is %ux%ux%u; blocks "
+                        "count from 0",
+                        visit->kernel->name, grid[0], grid[1], grid[2]);
             return false;
         }
     }
@@ -90,17 +102,25 @@ static bool choose_block(struct visit *visit) {
 
 static void choose_errand_values(struct examination *examination) {
     uint32_t number = examination->replay.launch->number;
-    for (const struct errand_value *value = session.errand->values; value < session.errand->values + session.errand->value_count; value++) {
-        uint64_t address = number >= value->first_launch && number < value->end_launch ? ledger_address(value) : 0;
+    for (const struct errand_value *value = session.errand->values;
+         value < session.errand->values + session.errand->value_count; value++) {
+        uint64_t address =
+            number >= value->first_launch && number < value->end_launch ? ledger_address(value) : 0;
         struct tensor wanted = value->tensor;
         uint32_t index = 0;
         wanted.name = value->name;
         wanted.role = TENSOR_OUTPUT;
         wanted.base = address - (uint64_t)value->offset;
-        while (index < examination->plan.tensors.count && (examination->plan.tensors.items[index].base != wanted.base || examination->plan.tensors.items[index].type != wanted.type))
+        while (index < examination->plan.tensors.count &&
+               (examination->plan.tensors.items[index].base != wanted.base ||
+                examination->plan.tensors.items[index].type != wanted.type))
             index++;
         if (address)
-            choose_element_at(examination, index < examination->plan.tensors.count ? index : declare_tensor(examination, wanted, NULL), value->offset);
+            choose_element_at(examination,
+                              index < examination->plan.tensors.count
+                                  ? index
+                                  : declare_tensor(examination, wanted, NULL),
+                              value->offset);
     }
     examination->may_be_unwritten = true;
 }
@@ -109,10 +129,15 @@ static void choose_errand_values(struct examination *examination) {
 static bool shows_something(struct visit *visit, bool *is_worthwhile, struct failure *failure) {
     struct examination *examination = &visit->examination;
     struct pass_result result;
-    if (!examination_watch(examination, (struct pass_request){.watched = examination_addresses(examination)}, &result, failure))
+    if (!examination_watch(examination,
+                           (struct pass_request){.watched = examination_addresses(examination)},
+                           &result, failure))
         return false;
-    *is_worthwhile = result.fault_count || result.timed_out || (visit->reasons.errand && result.hits.count);
-    for (size_t i = 0; result.assertions && visit->reasons.assertions && i < visit->kernel->facts->remarks.count; i++)
+    *is_worthwhile =
+        result.fault_count || result.timed_out || (visit->reasons.errand && result.hits.count);
+    for (size_t i = 0;
+         result.assertions && visit->reasons.assertions && i < visit->kernel->facts->remarks.count;
+         i++)
         *is_worthwhile |= result.assertions[i].count > 0;
     return true;
 }
@@ -128,7 +153,8 @@ static bool save_outputs(struct examination *examination, struct failure *failur
             continue;
         if (!search_read(examination, &tensor, &values, failure))
             return false;
-        PUSH(&examination->pool, examination->plan.outputs, {i, values.bytes, values.count * type_size(values.type), false});
+        PUSH(&examination->pool, examination->plan.outputs,
+             {i, values.bytes, values.count * type_size(values.type), false});
     }
     return true;
 }
@@ -160,7 +186,8 @@ static void note_progress(struct visit *visit, uint32_t part) {
     }
     bool has_assertion = visit->examination.trace.assertions.count;
     visit->kernel->has_failed_assertion |= has_assertion;
-    session.ends_program = (options->stop_after_trace && all_met && !is_last && !session.errand) || (options->stop_on_assert && has_assertion);
+    session.ends_program = (options->stop_after_trace && all_met && !is_last && !session.errand) ||
+                           (options->stop_on_assert && has_assertion);
 }
 
 static bool save(struct visit *visit, struct failure *failure) {
@@ -168,15 +195,21 @@ static bool save(struct visit *visit, struct failure *failure) {
     const struct trace *trace = &examination->trace;
     uint32_t part = session.part_count++;
     examination_announce(examination, "writing the trace");
-    if (!store_save(journal_part_path(&examination->pool, session.folder, session.journal.ordinal, part), trace, failure))
+    if (!store_save(
+            journal_part_path(&examination->pool, session.folder, session.journal.ordinal, part),
+            trace, failure))
         return !(visit->is_bad_request = true);
-    journal_add(&session.journal, (struct entry){ENTRY_PART, examination->replay.launch->number, part, 0}, NULL);
+    journal_add(&session.journal,
+                (struct entry){ENTRY_PART, examination->replay.launch->number, part, 0}, NULL);
     note_progress(visit, part);
     session.pending_part = part;
     EACH(element, trace->elements) {
-        const struct tensor *tensor = element->tensor == NONE ? NULL : &trace->tensors.items[element->tensor];
+        const struct tensor *tensor =
+            element->tensor == NONE ? NULL : &trace->tensors.items[element->tensor];
         if (tensor)
-            PUSH(&session.pool, session.pending, {tensor->base + (uint64_t)element->offset, element->bits, type_size(tensor->type), NONE});
+            PUSH(&session.pool, session.pending,
+                 {tensor->base + (uint64_t)element->offset, element->bits, type_size(tensor->type),
+                  NONE});
     }
     return true;
 }
@@ -185,7 +218,8 @@ static bool examine(void *context, struct failure *failure) {
     struct visit *visit = context;
     struct examination *examination = &visit->examination;
     const struct launch *launch = examination->replay.launch;
-    struct trace_launch listed = {.number = launch->number, .kernel = visit->kernel->name, .status = "traced", .site = NONE};
+    struct trace_launch listed = {
+        .number = launch->number, .kernel = visit->kernel->name, .status = "traced", .site = NONE};
     memcpy(listed.grid, launch->shape.grid, sizeof listed.grid);
     memcpy(listed.block, launch->shape.block, sizeof listed.block);
     PUSH(&examination->pool, examination->plan.launches, listed);
@@ -193,7 +227,7 @@ static bool examine(void *context, struct failure *failure) {
     if (!replay_open(&examination->replay, failure))
         return false;
     arguments_describe(examination);
-lines_correct(examination);
+    lines_correct(examination);
 
     const char *misfit;
     bool is_worthwhile = false;
@@ -205,23 +239,34 @@ lines_correct(examination);
         is_worthwhile |= choose_block(visit);
     if (visit->reasons.errand)
         choose_errand_values(examination);
-if (visit->reasons.errand && session.errand->is_deadlocked) {
-examination->watch = (struct pass_result){.timed_out = true, .is_stuck = true, .cut_reason = PASS_DEADLOCK, .stuck_block = UINT64_MAX};
-examination->is_hung = true;
-}
-    if (!is_worthwhile && (visit->reasons.assertions || visit->reasons.errand || examination->is_hung) && !shows_something(visit, &is_worthwhile, failure))
+    if (visit->reasons.errand && session.errand->is_deadlocked) {
+        examination->watch = (struct pass_result){.timed_out = true,
+                                                  .is_stuck = true,
+                                                  .cut_reason = PASS_DEADLOCK,
+                                                  .stuck_block = UINT64_MAX};
+        examination->is_hung = true;
+    }
+    if (!is_worthwhile &&
+        (visit->reasons.assertions || visit->reasons.errand || examination->is_hung) &&
+        !shows_something(visit, &is_worthwhile, failure))
         return false;
-    return !is_worthwhile || ((!session.options.save_output || session.errand || save_outputs(examination, failure)) && examination_run(examination, failure) && save(visit, failure));
+    return !is_worthwhile || ((!session.options.save_output || session.errand ||
+                               save_outputs(examination, failure)) &&
+                              examination_run(examination, failure) && save(visit, failure));
 }
 
 static struct replay_limits limits_of(const struct options *options) {
-    struct replay_limits limits = {session_timeout(), PATIENCE_SECONDS, RING_LONGEST_RECORD, (uint64_t)MAX(options->max_events * LOG_BYTES_PER_EVENT, SMALLEST_LOG)};
-    while (2 * limits.ring_rows * RING_ROW_WORDS * sizeof(uint64_t) <= (uint64_t)options->ring_kib << 10)
+    struct replay_limits limits = {
+        session_timeout(), PATIENCE_SECONDS, RING_LONGEST_RECORD,
+        (uint64_t)MAX(options->max_events * LOG_BYTES_PER_EVENT, SMALLEST_LOG)};
+    while (2 * limits.ring_rows * RING_ROW_WORDS * sizeof(uint64_t) <= (uint64_t)options->ring_kib
+                                                                           << 10)
         limits.ring_rows *= 2;
     return limits;
 }
 
-void visit_launch(struct launch *launch, struct known_kernel *kernel, const struct call_site *call, struct reasons reasons) {
+void visit_launch(struct launch *launch, struct known_kernel *kernel, const struct call_site *call,
+                  struct reasons reasons) {
     struct visit visit = {.kernel = kernel, .reasons = reasons};
     struct examination *examination = &visit.examination;
     if (kernel->context != session.backend->context()) {
@@ -229,15 +274,27 @@ void visit_launch(struct launch *launch, struct known_kernel *kernel, const stru
         kernel_copy_drop(&kernel->record_copy, NULL);
         kernel->context = session.backend->context();
     }
-    *examination = (struct examination){
-        .options = &session.options, .kernel = kernel, .call = call, .journal = &session.journal, .plan = {.pool = &examination->pool},
-        .replay = {.pool = &examination->pool, .backend = session.backend, .launch = launch, .facts = kernel->facts, .regions = &session.regions, .limits = limits_of(&session.options),
-                   .watch_copy = &kernel->watch_copy, .record_copy = &kernel->record_copy, .interrupted = &session.interrupted}};
+    *examination = (struct examination){.options = &session.options,
+                                        .kernel = kernel,
+                                        .call = call,
+                                        .journal = &session.journal,
+                                        .plan = {.pool = &examination->pool},
+                                        .replay = {.pool = &examination->pool,
+                                                   .backend = session.backend,
+                                                   .launch = launch,
+                                                   .facts = kernel->facts,
+                                                   .regions = &session.regions,
+                                                   .limits = limits_of(&session.options),
+                                                   .watch_copy = &kernel->watch_copy,
+                                                   .record_copy = &kernel->record_copy,
+                                                   .interrupted = &session.interrupted}};
     struct sigaction before;
     struct failure failure, unclosed;
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART}, &before);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
+              &before);
     session.journal.header->busy_since = clock_seconds();
-    bool done = failure_guard(examine, &visit, &failure), is_closed = replay_close(&examination->replay, &unclosed);
+    bool done = failure_guard(examine, &visit, &failure),
+         is_closed = replay_close(&examination->replay, &unclosed);
     session.journal.header->busy_since = 0;
     sigaction(SIGINT, &before, NULL);
 
@@ -248,7 +305,8 @@ void visit_launch(struct launch *launch, struct known_kernel *kernel, const stru
     if (!done) /* the next launch would fare no better */
         kernel->was_checked = kernel->has_failed_assertion = true;
     if (examination->is_hung)
-        session_hung(launch->number, launch->number, examination->watch.cut_reason ? examination->watch.cut_reason : PASS_DEADLOCK);
+        session_hung(launch->number, launch->number,
+                     examination->watch.cut_reason ? examination->watch.cut_reason : PASS_DEADLOCK);
     if (!is_closed) { /* the program's memory is no longer what it left there */
         session_refuse(unclosed.message);
         session_end_program(STATUS_NO_TRACE);

@@ -12,7 +12,11 @@ uint32_t history_passed_wait(const struct history *history, uint32_t record) {
     uint64_t result;
     EACH_LANE(lane, history_executed(history, record, wait.site)) {
         wait.lane = lane;
-        lanes |= (uint32_t)(!history_result(history, wait, history_instruction(history, wait)->operands[0].index, &result) || result) << lane;
+        lanes |= (uint32_t)(!history_result(history, wait,
+                                            history_instruction(history, wait)->operands[0].index,
+                                            &result) ||
+                            result)
+                 << lane;
     }
     return lanes;
 }
@@ -20,20 +24,27 @@ uint32_t history_passed_wait(const struct history *history, uint32_t record) {
 static bool is_awaited(const struct history *history, struct moment arrival, struct moment later) {
     const index_list *waits = &history->blocks[history_slot(history, arrival.record)].passed_waits;
     uint64_t barrier = history_access(history, arrival).address;
-    for (size_t i = list_count_below(waits, arrival.record); i < waits->count && waits->items[i] < later.record; i++) {
+    for (size_t i = list_count_below(waits, arrival.record);
+         i < waits->count && waits->items[i] < later.record; i++) {
         uint32_t lanes = history_passed_wait(history, waits->items[i]);
-        struct moment wait = last_of(history, waits->items[i], lanes >> later.lane & 1 ? later.lane : (uint32_t)__builtin_ctz(lanes));
-        if (history_access(history, wait).address == barrier && history_ordered(history, wait, later))
+        struct moment wait =
+            last_of(history, waits->items[i],
+                    lanes >> later.lane & 1 ? later.lane : (uint32_t)__builtin_ctz(lanes));
+        if (history_access(history, wait).address == barrier &&
+            history_ordered(history, wait, later))
             return true;
     }
     return false;
 }
 
-bool history_copy_is_done(const struct history *history, struct moment copy, struct moment later, struct moment *last_wait) {
-    const index_list *steps = &history->streams[history_record(history, copy.record)->stream].copy_steps;
+bool history_copy_is_done(const struct history *history, struct moment copy, struct moment later,
+                          struct moment *last_wait) {
+    const index_list *steps =
+        &history->streams[history_record(history, copy.record)->stream].copy_steps;
     int64_t groups = 0;
     *last_wait = NO_MOMENT;
-    for (size_t i = list_count_below(steps, copy.record); i < steps->count && steps->items[i] < later.record; i++) {
+    for (size_t i = list_count_below(steps, copy.record);
+         i < steps->count && steps->items[i] < later.record; i++) {
         struct moment step = last_of(history, steps->items[i], copy.lane);
         const struct ptx_instruction *instruction = history_instruction(history, step);
         if (!(history_executed(history, step.record, step.site) >> step.lane & 1))
@@ -42,9 +53,9 @@ bool history_copy_is_done(const struct history *history, struct moment copy, str
             groups++;
         } else if (instruction->opcode == OP_COPY_ARRIVE) {
             if (is_awaited(history, step, later)) {
-*last_wait = NO_MOMENT;
-return true;
-}
+                *last_wait = NO_MOMENT;
+                return true;
+            }
         } else if (!instruction->operand_count || groups > instruction->operands[0].value) {
             *last_wait = step;
             return true;

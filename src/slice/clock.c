@@ -10,7 +10,8 @@ struct builder {
 };
 
 static bool includes(struct clock_entry big, struct clock_entry small) {
-    return big.owner == small.owner && !big.lanes == !small.lanes && !(small.lanes & ~big.lanes) && big.bound >= small.bound;
+    return big.owner == small.owner && !big.lanes == !small.lanes && !(small.lanes & ~big.lanes) &&
+           big.bound >= small.bound;
 }
 
 /* Says whether the entry was news. */
@@ -27,8 +28,9 @@ static bool take_entry(struct builder *builder, struct clock_entry entry) {
     return true;
 }
 
-static const struct clock *extend(struct pool *pool, const struct clock *clock, const struct clock_entry *entries,
-                                  uint32_t count, uint32_t all_before, uint32_t now) {
+static const struct clock *extend(struct pool *pool, const struct clock *clock,
+                                  const struct clock_entry *entries, uint32_t count,
+                                  uint32_t all_before, uint32_t now) {
     struct builder builder;
     builder.all_before = MAX(clock ? clock->all_before : 0, all_before);
     builder.count = clock ? clock->count : 0;
@@ -50,20 +52,25 @@ static const struct clock *extend(struct pool *pool, const struct clock *clock, 
     return made;
 }
 
-const struct clock *clock_join(struct pool *pool, const struct clock *a, const struct clock *b, uint32_t now) {
+const struct clock *clock_join(struct pool *pool, const struct clock *a, const struct clock *b,
+                               uint32_t now) {
     return !a ? b : !b || a == b ? a : extend(pool, a, b->entries, b->count, b->all_before, now);
 }
 
-const struct clock *clock_add(struct pool *pool, const struct clock *clock, struct clock_entry entry, uint32_t now) {
+const struct clock *clock_add(struct pool *pool, const struct clock *clock,
+                              struct clock_entry entry, uint32_t now) {
     return extend(pool, clock, &entry, 1, 0, now);
 }
 
-bool clock_covers(const struct clock *clock, uint32_t stream, uint32_t lane, uint32_t record, uint32_t epoch) {
+bool clock_covers(const struct clock *clock, uint32_t stream, uint32_t lane, uint32_t record,
+                  uint32_t epoch) {
     if (!clock)
         return false;
-    for (const struct clock_entry *entry = clock->entries; entry < clock->entries + clock->count; entry++)
-        if (entry->lanes ? entry->owner == stream && entry->lanes >> lane & 1 && record <= entry->bound
-                         : entry->owner == stream / WARP_SIZE && epoch < entry->bound)
+    for (const struct clock_entry *entry = clock->entries; entry < clock->entries + clock->count;
+         entry++)
+        if (entry->lanes
+                ? entry->owner == stream && entry->lanes >> lane & 1 && record <= entry->bound
+                : entry->owner == stream / WARP_SIZE && epoch < entry->bound)
             return true;
     return record < clock->all_before;
 }

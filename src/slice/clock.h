@@ -19,8 +19,11 @@ struct clock {
 };
 
 /* `now` is the present record, after which the new clock takes effect. */
-const struct clock *clock_join(struct pool *pool, const struct clock *a, const struct clock *b, uint32_t now);
-const struct clock *clock_add(struct pool *pool, const struct clock *clock, struct clock_entry entry, uint32_t now);
-bool clock_covers(const struct clock *clock, uint32_t stream, uint32_t lane, uint32_t record, uint32_t epoch);
+const struct clock *clock_join(struct pool *pool, const struct clock *a, const struct clock *b,
+                               uint32_t now);
+const struct clock *clock_add(struct pool *pool, const struct clock *clock,
+                              struct clock_entry entry, uint32_t now);
+bool clock_covers(const struct clock *clock, uint32_t stream, uint32_t lane, uint32_t record,
+                  uint32_t epoch);
 
 #endif

@@ -18,7 +18,8 @@ static struct decider_list deciders_of(const struct ptx_facts *facts, uint32_t s
             bool is_known = false;
             for (uint32_t i = 0; i < list.count; i++)
                 is_known |= list.items[i].site == decider->site;
-            if (!is_known && list.count < MOST_DECIDERS && facts->kernel->code.items[decider->site].guard != NONE)
+            if (!is_known && list.count < MOST_DECIDERS &&
+                facts->kernel->code.items[decider->site].guard != NONE)
                 list.items[list.count++] = *decider;
         }
         if (next == list.count)
@@ -30,14 +31,16 @@ static bool was_taken(const struct history *history, struct moment branch) {
     return history_executed(history, branch.record, branch.site) >> branch.lane & 1;
 }
 
-struct moment decision_that_skipped(const struct history *history, uint32_t site, uint32_t since, struct moment before) {
+struct moment decision_that_skipped(const struct history *history, uint32_t site, uint32_t since,
+                                    struct moment before) {
     struct moment visit = history_last_visit(history, before, site);
     if (moment_exists(visit) && visit.record >= since && !was_taken(history, visit))
         return visit; /* its own guard */
     struct decider_list deciders = deciders_of(history->facts, site);
     for (uint32_t i = 0; i < deciders.count; i++) {
         struct moment branch = history_last_visit(history, before, deciders.items[i].site);
-        if (moment_exists(branch) && branch.record >= since && was_taken(history, branch) != deciders.items[i].when_taken)
+        if (moment_exists(branch) && branch.record >= since &&
+            was_taken(history, branch) != deciders.items[i].when_taken)
             return branch;
     }
     return NO_MOMENT;
@@ -47,7 +50,8 @@ struct moment decision_that_led_to(const struct history *history, struct moment 
     struct moment latest = NO_MOMENT;
     EACH(decider, history->facts->blocks.items[history->facts->block_of[at.site]].deciders) {
         struct moment branch = history_last_visit(history, at, decider->site);
-        if (moment_exists(branch) && history_instruction(history, branch)->guard != NONE && (!moment_exists(latest) || moment_precedes(latest, branch)))
+        if (moment_exists(branch) && history_instruction(history, branch)->guard != NONE &&
+            (!moment_exists(latest) || moment_precedes(latest, branch)))
             latest = branch;
     }
     return latest;
@@ -57,45 +61,61 @@ static const char *comparison_symbol(const struct ptx_instruction *test) {
     static const struct {
         enum ptx_modifier plain, other;
         const char *symbol;
-    } symbols[] = {{MOD_EQ, MOD_EQU, "=="}, {MOD_NE, MOD_NEU, "!="}, {MOD_LT, MOD_LTU, "<"}, {MOD_LE, MOD_LEU, "<="},
-                   {MOD_GT, MOD_GTU, ">"}, {MOD_GE, MOD_GEU, ">="}, {MOD_LO, MOD_LO, "<"}, {MOD_LS, MOD_LS, "<="},
-                   {MOD_HI, MOD_HI, ">"}, {MOD_HS, MOD_HS, ">="}};
+    } symbols[] = {{MOD_EQ, MOD_EQU, "=="}, {MOD_NE, MOD_NEU, "!="}, {MOD_LT, MOD_LTU, "<"},
+                   {MOD_LE, MOD_LEU, "<="}, {MOD_GT, MOD_GTU, ">"},  {MOD_GE, MOD_GEU, ">="},
+                   {MOD_LO, MOD_LO, "<"},   {MOD_LS, MOD_LS, "<="},  {MOD_HI, MOD_HI, ">"},
+                   {MOD_HS, MOD_HS, ">="}};
     for (size_t i = 0; i < COUNT_OF(symbols); i++)
         if (ptx_has(test, symbols[i].plain) || ptx_has(test, symbols[i].other))
             return symbols[i].symbol;
     return NULL;
 }
 
-struct moment decision_test(const struct history *history, struct moment decision, const char **text) {
+struct moment decision_test(const struct history *history, struct moment decision,
+                            const char **text) {
     const struct ptx_instruction *instruction = history_instruction(history, decision);
-    uint32_t reg = instruction->opcode == OP_SELP ? instruction->operands[3].index : instruction->guard;
+    uint32_t reg =
+        instruction->opcode == OP_SELP ? instruction->operands[3].index : instruction->guard;
     struct moment at = decision;
     uint64_t result, a, b;
     *text = "";
     for (int depth = 0; depth < DEEPEST_TEST && reg != NONE; depth++) {
-        if (!moment_exists(at = history_definition(history, at, reg)) || !history_result(history, at, reg, &result))
+        if (!moment_exists(at = history_definition(history, at, reg)) ||
+            !history_result(history, at, reg, &result))
             break;
         instruction = history_instruction(history, at);
         if (instruction->opcode == OP_SETP) {
-            if (comparison_symbol(instruction) && history_source(history, at, 1, &a) && history_source(history, at, 2, &b))
-                *text = pool_format(history->pool, "%s %s %s is %s", number_text(history->pool, instruction->type, a),
-                                    comparison_symbol(instruction), number_text(history->pool, instruction->type, b), result ? "true" : "false");
+            if (comparison_symbol(instruction) && history_source(history, at, 1, &a) &&
+                history_source(history, at, 2, &b))
+                *text = pool_format(history->pool, "%s %s %s is %s",
+                                    number_text(history->pool, instruction->type, a),
+                                    comparison_symbol(instruction),
+                                    number_text(history->pool, instruction->type, b),
+                                    result ? "true" : "false");
             return at;
         }
         /* Of an and or an or, follow an operand that gave the result. */
-        uint32_t next = instruction->operand_count == 3 && history_source(history, at, 1, &a) && a != result ? 2 : 1;
-        reg = instruction->type == TYPE_PRED && instruction->operands[next].kind == OPERAND_REGISTER ? instruction->operands[next].index : NONE;
+        uint32_t next =
+            instruction->operand_count == 3 && history_source(history, at, 1, &a) && a != result
+                ? 2
+                : 1;
+        reg = instruction->type == TYPE_PRED && instruction->operands[next].kind == OPERAND_REGISTER
+                  ? instruction->operands[next].index
+                  : NONE;
     }
     return decision;
 }
 
-static bool reads_memory(const struct history *history, struct moment use, uint32_t reg, int depth) {
-    struct moment at = reg == NONE || depth == DEEPEST_TEST ? NO_MOMENT : history_definition(history, use, reg);
+static bool reads_memory(const struct history *history, struct moment use, uint32_t reg,
+                         int depth) {
+    struct moment at =
+        reg == NONE || depth == DEEPEST_TEST ? NO_MOMENT : history_definition(history, use, reg);
     if (!moment_exists(at))
         return false;
     uint32_t registers[PTX_MOST_REGISTERS];
     bool found = ptx_is_access(history_instruction(history, at));
-    for (uint32_t i = found ? 0 : ptx_registers(history_instruction(history, at), "s", registers); i-- && !found;)
+    for (uint32_t i = found ? 0 : ptx_registers(history_instruction(history, at), "s", registers);
+         i-- && !found;)
         found = reads_memory(history, at, registers[i], depth + 1);
     return found;
 }
@@ -118,7 +138,8 @@ static bool is_first(struct annotator *annotator, uint64_t kind, uint64_t key) {
     return is_new;
 }
 
-static void add_decision(struct annotator *annotator, uint32_t event, enum decision_kind kind, struct moment branch) {
+static void add_decision(struct annotator *annotator, uint32_t event, enum decision_kind kind,
+                         struct moment branch) {
     if (!moment_exists(branch))
         return;
     struct decision decision = {.event = event, .kind = kind};
@@ -130,19 +151,25 @@ static void add_decision(struct annotator *annotator, uint32_t event, enum decis
 }
 
 /* A constant is set before a branch that skips its replacement, or after one that leads to it. */
-static struct moment guard_of_constant(const struct history *history, struct moment at, struct moment use) {
+static struct moment guard_of_constant(const struct history *history, struct moment at,
+                                       struct moment use) {
     const struct ptx_instruction *instruction = history_instruction(history, at);
     if (instruction->opcode == OP_SELP)
         return at;
-    if (instruction->opcode == OP_MOV && instruction->operands[0].kind == OPERAND_REGISTER && history_same_thread(history, at, use)) {
+    if (instruction->opcode == OP_MOV && instruction->operands[0].kind == OPERAND_REGISTER &&
+        history_same_thread(history, at, use)) {
         EACH(site, history->facts->definitions[instruction->operands[0].index]) {
-            struct moment branch = *site == at.site ? NO_MOMENT : decision_that_skipped(history, *site, at.record, use);
+            struct moment branch = *site == at.site
+                                       ? NO_MOMENT
+                                       : decision_that_skipped(history, *site, at.record, use);
             if (moment_exists(branch))
                 return branch;
         }
     }
     struct decider_list deciders = deciders_of(history->facts, at.site);
-    return deciders.count && deciders.items[0].site < at.site ? history_last_visit(history, at, deciders.items[0].site) : NO_MOMENT;
+    return deciders.count && deciders.items[0].site < at.site
+               ? history_last_visit(history, at, deciders.items[0].site)
+               : NO_MOMENT;
 }
 
 static void note_guards(struct annotator *annotator, uint32_t index) {
@@ -151,9 +178,13 @@ static void note_guards(struct annotator *annotator, uint32_t index) {
     for (uint32_t i = 0; i < event->edge_count; i++) {
         uint32_t source = event_source(annotator->trace, event, i);
         const struct event *constant = trace_event(annotator->trace, source);
-        bool replaces_data = event->kind == EVENT_STORE || annotator->trace->edges.items[event->first_edge + i].role == EDGE_FACTOR;
-        if (replaces_data && constant->kind == EVENT_CONSTANT && is_first(annotator, DECISION_GUARD, moments[source].site))
-            add_decision(annotator, source, DECISION_GUARD, guard_of_constant(annotator->history, moments[source], moments[index]));
+        bool replaces_data =
+            event->kind == EVENT_STORE ||
+            annotator->trace->edges.items[event->first_edge + i].role == EDGE_FACTOR;
+        if (replaces_data && constant->kind == EVENT_CONSTANT &&
+            is_first(annotator, DECISION_GUARD, moments[source].site))
+            add_decision(annotator, source, DECISION_GUARD,
+                         guard_of_constant(annotator->history, moments[source], moments[index]));
     }
 }
 
@@ -161,17 +192,25 @@ static void note_guards(struct annotator *annotator, uint32_t index) {
 static void note_stale_read(struct annotator *annotator, uint32_t index, uint32_t *first_reader) {
     const struct history *history = annotator->history;
     const struct moment *moments = annotator->evidence->moments.items;
-    struct moment load = moments[index], store = moments[event_source(annotator->trace, trace_event(annotator->trace, index), 0)];
+    struct moment
+        load = moments[index],
+        store = moments[event_source(annotator->trace, trace_event(annotator->trace, index), 0)];
     if (*first_reader == NONE)
         *first_reader = index;
-    if (history->epochs[moments[*first_reader].record] == history->epochs[load.record] || !is_first(annotator, DECISION_SKIPPED_STORE, store.site))
+    if (history->epochs[moments[*first_reader].record] == history->epochs[load.record] ||
+        !is_first(annotator, DECISION_SKIPPED_STORE, store.site))
         return;
-    struct moment writer = history_thread_before(history, history_record(history, store.record)->stream, store.lane, load.record);
+    struct moment writer = history_thread_before(
+        history, history_record(history, store.record)->stream, store.lane, load.record);
     const struct ptx_instruction *model = history_instruction(history, store);
-    for (uint32_t site = 0; site < history->kernel->code.count; site++) { /* it, or an unrolled copy */
+    for (uint32_t site = 0; site < history->kernel->code.count;
+         site++) { /* it, or an unrolled copy */
         const struct ptx_instruction *other = &history->kernel->code.items[site];
-        struct moment branch = other->opcode == OP_ST && other->place.line == model->place.line && (model->place.line || other == model)
-                                   ? decision_that_skipped(history, site, moments[*first_reader].record, writer) : NO_MOMENT;
+        struct moment branch =
+            other->opcode == OP_ST && other->place.line == model->place.line &&
+                    (model->place.line || other == model)
+                ? decision_that_skipped(history, site, moments[*first_reader].record, writer)
+                : NO_MOMENT;
         if (moment_exists(branch)) {
             add_decision(annotator, index, DECISION_SKIPPED_STORE, branch);
             return;
@@ -190,11 +229,13 @@ static bool tests_loop(const struct ptx_facts *facts, uint32_t branch) {
 static void note_loop_exits(struct annotator *annotator, uint32_t index) {
     const struct history *history = annotator->history;
     struct moment at = annotator->evidence->moments.items[index];
-    struct moment end = history_thread_before(history, history_record(history, at.record)->stream, at.lane, NONE);
+    struct moment end =
+        history_thread_before(history, history_record(history, at.record)->stream, at.lane, NONE);
     struct decider_list deciders = deciders_of(history->facts, at.site);
     for (uint32_t i = 0; i < deciders.count; i++) {
         struct moment last = history_last_visit(history, end, deciders.items[i].site);
-        if (moment_exists(last) && was_taken(history, last) != deciders.items[i].when_taken && tests_loop(history->facts, last.site) &&
+        if (moment_exists(last) && was_taken(history, last) != deciders.items[i].when_taken &&
+            tests_loop(history->facts, last.site) &&
             is_first(annotator, DECISION_LOOP_EXIT, last.site))
             add_decision(annotator, index, DECISION_LOOP_EXIT, last);
     }
@@ -203,19 +244,24 @@ static void note_loop_exits(struct annotator *annotator, uint32_t index) {
 static void note_formula(struct annotator *annotator, uint32_t index) {
     const struct event *event = trace_event(annotator->trace, index);
     const struct site *site = &annotator->trace->sites.items[event->site];
-    uint64_t place = site->line ? (uint64_t)site->file << 48 | (uint64_t)site->line << 16 | site->column : event->site;
-    if (event->tensor == NONE || !event->type || !is_first(annotator, (uint64_t)(event->tensor + 1) << 8 | event->kind, place))
+    uint64_t place = site->line
+                         ? (uint64_t)site->file << 48 | (uint64_t)site->line << 16 | site->column
+                         : event->site;
+    if (event->tensor == NONE || !event->type ||
+        !is_first(annotator, (uint64_t)(event->tensor + 1) << 8 | event->kind, place))
         return;
     const struct tensor *tensor = &annotator->trace->tensors.items[event->tensor];
     unsigned unit = tensor->rank ? (unsigned)tensor_element_size(tensor) : type_size(event->type);
-    struct formula formula = formula_of_access(annotator->evidence, annotator->evidence->moments.items[index],
-                                               (struct location){.offset = event->offset}, unit);
+    struct formula formula =
+        formula_of_access(annotator->evidence, annotator->evidence->moments.items[index],
+                          (struct location){.offset = event->offset}, unit);
     PUSH(annotator->trace->pool, annotator->trace->formulas, {index, formula.text});
 }
 
 void slice_annotate(struct evidence *evidence, const struct element *element) {
     struct trace *trace = evidence->trace;
-    struct annotator annotator = {.evidence = evidence, .history = evidence->history, .trace = trace};
+    struct annotator annotator = {
+        .evidence = evidence, .history = evidence->history, .trace = trace};
     uint32_t *first_readers = pool_indices(trace->pool, element->end_event - element->first_event);
     for (uint32_t i = element->first_event; i < element->end_event; i++) {
         const struct event *event = trace_event(trace, i);
@@ -223,12 +269,14 @@ void slice_annotate(struct evidence *evidence, const struct element *element) {
         note_guards(&annotator, i);
         if (event->kind == EVENT_LOAD || event->kind == EVENT_STORE)
             note_formula(&annotator, i);
-        if (event->kind == EVENT_LOAD && source != NONE && trace_event(trace, source)->kind == EVENT_STORE)
+        if (event->kind == EVENT_LOAD && source != NONE &&
+            trace_event(trace, source)->kind == EVENT_STORE)
             note_stale_read(&annotator, i, &first_readers[source - element->first_event]);
     }
     for (uint32_t i = element->end_event; i-- > element->first_event;) {
         enum event_kind kind = trace_event(trace, i)->kind;
-        if ((kind == EVENT_ADD || kind == EVENT_MULTIPLY_ADD || kind == EVENT_MATRIX || kind == EVENT_EXTREME) &&
+        if ((kind == EVENT_ADD || kind == EVENT_MULTIPLY_ADD || kind == EVENT_MATRIX ||
+             kind == EVENT_EXTREME) &&
             is_first(&annotator, DECISION_KIND_COUNT, evidence->moments.items[i].site))
             note_loop_exits(&annotator, i);
     }

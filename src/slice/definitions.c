@@ -7,15 +7,21 @@ static int depth_change(const struct history *history, struct moment end) {
     if (segment->first == segment->end)
         return 0;
     const struct ptx_function *callee = ptx_callee(history->kernel, segment->end - 1);
-    int change = callee && callee->has_body ? 1 : -(history->kernel->code.items[segment->end - 1].opcode == OP_RET);
-    return change && history_executed(history, end.record, segment->end - 1) >> end.lane & 1 ? change : 0;
+    int change = callee && callee->has_body
+                     ? 1
+                     : -(history->kernel->code.items[segment->end - 1].opcode == OP_RET);
+    return change && history_executed(history, end.record, segment->end - 1) >> end.lane & 1
+               ? change
+               : 0;
 }
 
 /* The end of the thread's previous record in the same call of the same function. If there is none,
  * `*call` is the call that began it. */
-static struct moment step_back(const struct history *history, struct moment at, struct moment *call) {
+static struct moment step_back(const struct history *history, struct moment at,
+                               struct moment *call) {
     uint32_t stream = history_record(history, at.record)->stream;
-    for (int depth = 0; moment_exists(at = history_thread_before(history, stream, at.lane, at.record));) {
+    for (int depth = 0;
+         moment_exists(at = history_thread_before(history, stream, at.lane, at.record));) {
         depth -= depth_change(history, at);
         if (depth < 0) {
             *call = (struct moment){at.record, at.site - 1, at.lane};
@@ -27,7 +33,8 @@ static struct moment step_back(const struct history *history, struct moment at, 
     return NO_MOMENT;
 }
 
-static struct moment latest_of(const struct history *history, struct moment use, const index_list *sites) {
+static struct moment latest_of(const struct history *history, struct moment use,
+                               const index_list *sites) {
     struct moment latest = NO_MOMENT;
     EACH(site, *sites) {
         struct moment found = history_last_execution(history, use, *site);
@@ -58,19 +65,23 @@ struct moment history_definition(const struct history *history, struct moment us
 
 /* The last st.param, in a function, to a byte of a variable. */
 static struct moment last_parameter_store(const struct history *history, struct moment before,
-                                          const struct ptx_function *function, uint32_t variable, uint64_t offset) {
+                                          const struct ptx_function *function, uint32_t variable,
+                                          uint64_t offset) {
     index_list sites = {0};
     for (uint32_t site = function->first; site < function->end; site++) {
         const struct ptx_instruction *store = &history->kernel->code.items[site];
-        const struct ptx_operand *address = store->opcode == OP_ST && store->space == SPACE_PARAM ? ptx_address(store) : NULL;
-        if (address && address->parts->kind == OPERAND_VARIABLE && address->parts->index == variable &&
+        const struct ptx_operand *address =
+            store->opcode == OP_ST && store->space == SPACE_PARAM ? ptx_address(store) : NULL;
+        if (address && address->parts->kind == OPERAND_VARIABLE &&
+            address->parts->index == variable &&
             offset - (uint64_t)address->value < ptx_access_size(store))
             PUSH(history->pool, sites, site);
     }
     return latest_of(history, before, &sites);
 }
 
-struct moment history_parameter_store(const struct history *history, struct moment load, uint64_t offset) {
+struct moment history_parameter_store(const struct history *history, struct moment load,
+                                      uint64_t offset) {
     const struct ptx_kernel *kernel = history->kernel;
     const struct ptx_instruction *instruction = history_instruction(history, load);
     const struct ptx_function *function = &kernel->functions.items[instruction->function];
@@ -85,20 +96,25 @@ struct moment history_parameter_store(const struct history *history, struct mome
         const struct ptx_operand *arguments = ptx_call_parts(calling).arguments;
         for (size_t i = 0; i < MIN(arguments->count, function->parameters.count); i++)
             if (function->parameters.items[i] == variable)
-                return last_parameter_store(history, call, &kernel->functions.items[calling->function], arguments->parts[i].index, offset);
+                return last_parameter_store(history, call,
+                                            &kernel->functions.items[calling->function],
+                                            arguments->parts[i].index, offset);
         return NO_MOMENT;
     }
     for (uint32_t site = load.site; site-- > function->first;) {
         const struct ptx_function *callee = ptx_callee(kernel, site);
-        const struct ptx_operand *results = callee ? ptx_call_parts(&kernel->code.items[site]).results : NULL;
+        const struct ptx_operand *results =
+            callee ? ptx_call_parts(&kernel->code.items[site]).results : NULL;
         for (size_t i = 0; callee && i < MIN(results->count, callee->results.count); i++)
             if (results->parts[i].index == variable)
-                return last_parameter_store(history, load, callee, callee->results.items[i], offset);
+                return last_parameter_store(history, load, callee, callee->results.items[i],
+                                            offset);
     }
     return NO_MOMENT;
 }
 
-static bool read_row(const struct history *history, struct moment moment, uint32_t reg, bool is_result, uint64_t *bits) {
+static bool read_row(const struct history *history, struct moment moment, uint32_t reg,
+                     bool is_result, uint64_t *bits) {
     const struct log_record *record = history_record(history, moment.record);
     uint32_t row = plan_row(history->log->plan, moment.site, reg, is_result);
     if (!row || row >= record->rows)
@@ -109,11 +125,13 @@ static bool read_row(const struct history *history, struct moment moment, uint32
     return true;
 }
 
-bool history_result(const struct history *history, struct moment moment, uint32_t reg, uint64_t *bits) {
+bool history_result(const struct history *history, struct moment moment, uint32_t reg,
+                    uint64_t *bits) {
     return read_row(history, moment, reg, true, bits);
 }
 
-bool history_value(const struct history *history, struct moment use, const struct ptx_operand *operand, enum type type, uint64_t *bits) {
+bool history_value(const struct history *history, struct moment use,
+                   const struct ptx_operand *operand, enum type type, uint64_t *bits) {
     if (ptx_is_literal(operand)) {
         *bits = ptx_literal_bits(operand, type);
         return true;
@@ -121,18 +139,22 @@ bool history_value(const struct history *history, struct moment use, const struc
     if (operand->kind != OPERAND_REGISTER)
         return false;
     const struct plan_segment *segment = history_segment(history, use.record);
-    bool in_this_record = use.site < segment->end ? !plan_waits(history_instruction(history, use)) : segment->arrives;
+    bool in_this_record =
+        use.site < segment->end ? !plan_waits(history_instruction(history, use)) : segment->arrives;
     if (!in_this_record || !read_row(history, use, operand->index, false, bits)) {
         struct moment definition = history_definition(history, use, operand->index);
-        if (!moment_exists(definition) || !history_result(history, definition, operand->index, bits))
+        if (!moment_exists(definition) ||
+            !history_result(history, definition, operand->index, bits))
             return false;
     }
     *bits = operand->negated ? !*bits : bits_truncate(*bits, type_size(type));
     return true;
 }
 
-bool history_source(const struct history *history, struct moment use, uint32_t operand, uint64_t *bits) {
+bool history_source(const struct history *history, struct moment use, uint32_t operand,
+                    uint64_t *bits) {
     const struct ptx_instruction *instruction = history_instruction(history, use);
     return operand < instruction->operand_count &&
-           history_value(history, use, &instruction->operands[operand], ptx_operand_type(instruction, operand), bits);
+           history_value(history, use, &instruction->operands[operand],
+                         ptx_operand_type(instruction, operand), bits);
 }

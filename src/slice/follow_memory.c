@@ -18,15 +18,23 @@ static uint64_t key_of(int kind, struct access access, unsigned size) {
 static struct access node_access(const struct slicer *slicer, const struct node *node) {
     struct access access = history_access(slicer->history, node->moment);
     const struct texture *texture = history_texture(slicer->history, node->moment);
-access.address += node->part * (texture ? texture->channel_size : type_size(history_instruction(slicer->history, node->moment)->type)) + node->bytes.offset;
+    access.address +=
+        node->part * (texture
+                          ? texture->channel_size
+                          : type_size(history_instruction(slicer->history, node->moment)->type)) +
+        node->bytes.offset;
     return access;
 }
 
-static void name_bytes(struct slicer *slicer, struct node *node, struct access access, unsigned size) {
-    struct location location = objects_locate(&slicer->evidence->objects, slicer->history, node->moment, access, size);
+static void name_bytes(struct slicer *slicer, struct node *node, struct access access,
+                       unsigned size) {
+    struct location location =
+        objects_locate(&slicer->evidence->objects, slicer->history, node->moment, access, size);
     node->event.tensor = location.tensor;
     node->event.offset = location.offset;
-    enum type declared = location.tensor == NONE ? TYPE_NONE : slicer->evidence->trace->tensors.items[location.tensor].type;
+    enum type declared = location.tensor == NONE
+                             ? TYPE_NONE
+                             : slicer->evidence->trace->tensors.items[location.tensor].type;
     if (node->event.type && type_size(declared) == size && !type_is_untyped(declared))
         node->event.type = declared;
 }
@@ -36,9 +44,11 @@ void slicer_name_access(struct slicer *slicer, struct node *node) {
 }
 
 /* The part of a store that covers the start of some bytes, or as many of them as it can. */
-static struct node *store_node(struct slicer *slicer, struct moment store, struct access access, struct bytes bytes, int key) {
+static struct node *store_node(struct slicer *slicer, struct moment store, struct access access,
+                               struct bytes bytes, int key) {
     const struct ptx_instruction *instruction = history_instruction(slicer->history, store);
-    unsigned within = (unsigned)(access.address - history_access(slicer->history, store).address), each = type_size(instruction->type);
+    unsigned within = (unsigned)(access.address - history_access(slicer->history, store).address),
+             each = type_size(instruction->type);
     bytes.offset = within % each;
     bytes.size = MIN(bytes.size, each - bytes.offset);
     bool is_new;
@@ -48,8 +58,12 @@ static struct node *store_node(struct slicer *slicer, struct moment store, struc
     node->part = within / each;
     node->bytes = bytes;
     node->is_open = key == KEY_STORE;
-    node->event.kind = key == KEY_CANDIDATE ? EVENT_CANDIDATE : instruction->opcode == OP_ST ? EVENT_STORE : EVENT_ATOMIC;
-    if (each <= 8 && history_value(slicer->history, store, ptx_part(ptx_stored(instruction), node->part), instruction->type, &node->event.bits)) {
+    node->event.kind = key == KEY_CANDIDATE           ? EVENT_CANDIDATE
+                       : instruction->opcode == OP_ST ? EVENT_STORE
+                                                      : EVENT_ATOMIC;
+    if (each <= 8 &&
+        history_value(slicer->history, store, ptx_part(ptx_stored(instruction), node->part),
+                      instruction->type, &node->event.bits)) {
         node->event.bits = bits_truncate(node->event.bits >> 8 * bytes.offset, bytes.size);
         node->event.type = slicer_type(bytes, instruction->type);
     }
@@ -60,13 +74,16 @@ static struct node *store_node(struct slicer *slicer, struct moment store, struc
 void slicer_open_store(struct slicer *slicer, struct node node) {
     const struct ptx_instruction *instruction = history_instruction(slicer->history, node.moment);
     node.bytes.type = node.event.type;
-    struct value value = {node.moment, ptx_part(ptx_stored(instruction), node.part), instruction->type, node.bytes};
+    struct value value = {node.moment, ptx_part(ptx_stored(instruction), node.part),
+                          instruction->type, node.bytes};
     slicer_link(slicer, slicer_value(slicer, value), EDGE_VALUE);
 }
 
 /* A node that stands for several stores. Its edges must be linked next, then closed. */
-static uint32_t start_joint(struct slicer *slicer, struct moment moment, struct reading reading, int key, enum event_kind kind, bool *is_new) {
-    struct node *node = slicer_node(slicer, moment, key_of(key, reading.access, reading.bytes.size), is_new);
+static uint32_t start_joint(struct slicer *slicer, struct moment moment, struct reading reading,
+                            int key, enum event_kind kind, bool *is_new) {
+    struct node *node =
+        slicer_node(slicer, moment, key_of(key, reading.access, reading.bytes.size), is_new);
     if (*is_new) {
         node->event.kind = kind;
         node->event.type = slicer_type(reading.bytes, TYPE_NONE);
@@ -83,10 +100,12 @@ static uint32_t close_joint(struct slicer *slicer, uint32_t joint) {
     return joint;
 }
 
-static uint32_t unwritten_node(struct slicer *slicer, struct moment moment, struct reading reading) {
+static uint32_t unwritten_node(struct slicer *slicer, struct moment moment,
+                               struct reading reading) {
     bool is_new;
     uint32_t index = start_joint(slicer, moment, reading, KEY_UNWRITTEN, EVENT_UNWRITTEN, &is_new);
-    slicer->nodes.items[index].event.note = pool_format(slicer->pool, "%s memory that nothing wrote", ptx_space_name(reading.access.space));
+    slicer->nodes.items[index].event.note = pool_format(
+        slicer->pool, "%s memory that nothing wrote", ptx_space_name(reading.access.space));
     return index;
 }
 
@@ -97,46 +116,65 @@ static uint32_t initial_node(struct slicer *slicer, struct moment moment, struct
         return unwritten_node(slicer, moment, reading);
     struct failure failure;
     reading.bits = 0;
-    if (!replay_read(slicer->evidence->replay, reading.access.address, &reading.bits, reading.bytes.size, &failure))
+    if (!replay_read(slicer->evidence->replay, reading.access.address, &reading.bits,
+                     reading.bytes.size, &failure))
         return slicer_end(slicer, moment, "the value that the atomics started from can't be read");
-    return start_joint(slicer, moment, reading, KEY_INITIAL, reading.bits ? EVENT_LOAD : EVENT_CONSTANT, &is_new);
+    return start_joint(slicer, moment, reading, KEY_INITIAL,
+                       reading.bits ? EVENT_LOAD : EVENT_CONSTANT, &is_new);
 }
 
-static uint32_t atomics_node(struct slicer *slicer, struct reading reading, const struct source *source) {
+static uint32_t atomics_node(struct slicer *slicer, struct reading reading,
+                             const struct source *source) {
     struct moment last = source->others.items[0];
     const struct ptx_instruction *model = history_instruction(slicer->history, last);
     bool commutes = !ptx_has(model, MOD_CAS) && !ptx_has(model, MOD_EXCH), is_new;
-    if (ptx_has(model, MOD_EXCH) && (source->others.count == 1 || history_ordered(slicer->history, source->others.items[1], last)))
-        return slicer_index(slicer, store_node(slicer, last, reading.access, reading.bytes, KEY_STORE));
+    if (ptx_has(model, MOD_EXCH) &&
+        (source->others.count == 1 ||
+         history_ordered(slicer->history, source->others.items[1], last)))
+        return slicer_index(slicer,
+                            store_node(slicer, last, reading.access, reading.bytes, KEY_STORE));
     EACH(atomic, source->others) {
         const struct ptx_instruction *other = history_instruction(slicer->history, *atomic);
-        commutes &= ptx_has(other, MOD_ADD) == ptx_has(model, MOD_ADD) && !ptx_has(other, MOD_CAS) && !ptx_has(other, MOD_EXCH);
+        commutes &= ptx_has(other, MOD_ADD) == ptx_has(model, MOD_ADD) &&
+                    !ptx_has(other, MOD_CAS) && !ptx_has(other, MOD_EXCH);
     }
     if (!commutes)
-        return slicer_end(slicer, last, "which of these atomics won depends on the order in which threads arrive");
+        return slicer_end(
+            slicer, last,
+            "which of these atomics won depends on the order in which threads arrive");
 
-    uint32_t start = moment_exists(source->store) ? slicer_index(slicer, store_node(slicer, source->store, reading.access, reading.bytes, KEY_STORE))
-                                                  : initial_node(slicer, LAST(source->others), reading);
+    uint32_t start = moment_exists(source->store)
+                         ? slicer_index(slicer, store_node(slicer, source->store, reading.access,
+                                                           reading.bytes, KEY_STORE))
+                         : initial_node(slicer, LAST(source->others), reading);
     bool adds = ptx_has(model, MOD_ADD);
-    uint32_t joint = start_joint(slicer, last, reading, KEY_SUM, adds ? EVENT_ATOMIC_SUM : EVENT_OTHER, &is_new);
+    uint32_t joint =
+        start_joint(slicer, last, reading, KEY_SUM, adds ? EVENT_ATOMIC_SUM : EVENT_OTHER, &is_new);
     if (!is_new)
         return joint;
     slicer_link(slicer, start, adds ? EDGE_ADDEND : EDGE_OPERAND);
     for (size_t i = source->others.count; i--;) {
         if (slicer->nodes.count >= slicer->evidence->max_events) {
-            slicer_link(slicer, slicer_end(slicer, last, "the atomics outnumber --max-events"), EDGE_END);
+            slicer_link(slicer, slicer_end(slicer, last, "the atomics outnumber --max-events"),
+                        EDGE_END);
             break;
         }
-        slicer_link(slicer, slicer_index(slicer, store_node(slicer, source->others.items[i], reading.access, reading.bytes, KEY_STORE)),
+        slicer_link(slicer,
+                    slicer_index(slicer, store_node(slicer, source->others.items[i], reading.access,
+                                                    reading.bytes, KEY_STORE)),
                     adds ? EDGE_ADDEND : EDGE_OPERAND);
     }
     return close_joint(slicer, joint);
 }
 
-static uint32_t ordered_store_node(struct slicer *slicer, struct reading reading, struct moment store) {
+static uint32_t ordered_store_node(struct slicer *slicer, struct reading reading,
+                                   struct moment store) {
     const struct node *node = store_node(slicer, store, reading.access, reading.bytes, KEY_STORE);
-    if (moment_exists(reading.load) && node->event.type && node->event.bits != bits_truncate(reading.bits, node->bytes.size))
-        return slicer_end(slicer, reading.load, "the value read is not the one last stored, so something unseen wrote it");
+    if (moment_exists(reading.load) && node->event.type &&
+        node->event.bits != bits_truncate(reading.bits, node->bytes.size))
+        return slicer_end(
+            slicer, reading.load,
+            "the value read is not the one last stored, so something unseen wrote it");
     return slicer_index(slicer, node);
 }
 
@@ -145,7 +183,8 @@ static uint32_t unseen_writer(const struct slicer *slicer, struct reading readin
     EACH(site, slicer->unseen_writers) {
         uint32_t first = history_slot(slicer->history, reading.load.record) * WARP_SIZE;
         for (uint32_t stream = first; stream < first + WARP_SIZE; stream++)
-            if (map_get(&slicer->history->by_segment, stream, slicer->history->log->plan->sites[*site].segment) != NONE)
+            if (map_get(&slicer->history->by_segment, stream,
+                        slicer->history->log->plan->sites[*site].segment) != NONE)
                 return *site;
     }
     return NONE;
@@ -155,13 +194,18 @@ typedef VECTOR(struct edge) edge_list;
 
 /* Finds the source of the first bytes of a reading, and returns how many it accounts for. */
 static unsigned find_piece(struct slicer *slicer, struct reading reading, edge_list *edges) {
-    struct source source = stores_find_source(&slicer->evidence->stores, reading.load, reading.access, (uint8_t)reading.bits);
+    struct source source = stores_find_source(&slicer->evidence->stores, reading.load,
+                                              reading.access, (uint8_t)reading.bits);
     unsigned size = reading.bytes.size, step = MIN(size, slicer->evidence->stores.smallest);
     for (reading.bytes.size = step; reading.bytes.size < size; reading.bytes.size += step) {
         struct access next = {reading.access.space, reading.access.address + reading.bytes.size};
-        struct source same = stores_find_source(&slicer->evidence->stores, reading.load, next, (uint8_t)(reading.bits >> 8 * reading.bytes.size));
-        if (same.kind != source.kind || memcmp(&same.store, &source.store, sizeof source.store) != 0 ||
-            (source.kind == SOURCE_STORE && next.address % type_size(history_instruction(slicer->history, source.store)->type) == 0))
+        struct source same = stores_find_source(&slicer->evidence->stores, reading.load, next,
+                                                (uint8_t)(reading.bits >> 8 * reading.bytes.size));
+        if (same.kind != source.kind ||
+            memcmp(&same.store, &source.store, sizeof source.store) != 0 ||
+            (source.kind == SOURCE_STORE &&
+             next.address % type_size(history_instruction(slicer->history, source.store)->type) ==
+                 0))
             break;
     }
     reading.bits = bits_truncate(reading.bits, reading.bytes.size);
@@ -171,9 +215,15 @@ static unsigned find_piece(struct slicer *slicer, struct reading reading, edge_l
         PUSH(slicer->pool, *edges, {atomics_node(slicer, reading, &source), EDGE_VALUE});
     } else if (source.kind == SOURCE_RACE) {
         EACH(store, source.others)
-            PUSH(slicer->pool, *edges, {slicer_index(slicer, store_node(slicer, *store, reading.access, reading.bytes, KEY_CANDIDATE)), EDGE_CANDIDATE});
-        PUSH(slicer->pool, *edges,
-             {slicer_end(slicer, moment_exists(reading.load) ? reading.load : source.others.items[0], "nothing orders the stores that this value may have come from"), EDGE_END});
+            PUSH(slicer->pool, *edges,
+                 {slicer_index(slicer, store_node(slicer, *store, reading.access, reading.bytes,
+                                                  KEY_CANDIDATE)),
+                  EDGE_CANDIDATE});
+        PUSH(
+            slicer->pool, *edges,
+            {slicer_end(slicer, moment_exists(reading.load) ? reading.load : source.others.items[0],
+                        "nothing orders the stores that this value may have come from"),
+             EDGE_END});
     } else if (reading.access.space == SPACE_SHARED || reading.access.space == SPACE_LOCAL) {
         PUSH(slicer->pool, *edges, {unwritten_node(slicer, reading.load, reading), EDGE_VALUE});
     }
@@ -211,17 +261,22 @@ static bool writers_are_known(struct evidence *evidence, uint64_t address, unsig
 
 void slicer_open_load(struct slicer *slicer, uint32_t index) {
     struct node node = slicer->nodes.items[index];
-    struct reading reading = {node.moment, node_access(slicer, &node), {0, node.bytes.size, node.event.type}, node.event.bits};
+    struct reading reading = {node.moment,
+                              node_access(slicer, &node),
+                              {0, node.bytes.size, node.event.type},
+                              node.event.bits};
     uint32_t unseen = reading.access.space == SPACE_SHARED ? unseen_writer(slicer, reading) : NONE;
     const struct texture *texture = history_texture(slicer->history, node.moment);
-const char *reason = NULL;
+    const char *reason = NULL;
     if (!node.event.type)
         reason = "this value was not logged";
     else if (texture && reading.access.address - texture->base >= texture->size)
-reason = "this texel is outside its texture, and so reads as zero";
-else if (unseen != NONE)
-        reason = pool_format(slicer->pool, "tigertail can't follow a value through %s", slicer->history->kernel->code.items[unseen].mnemonic);
-    else if (reading.access.space == SPACE_GLOBAL && !writers_are_known(slicer->evidence, reading.access.address, node.bytes.size))
+        reason = "this texel is outside its texture, and so reads as zero";
+    else if (unseen != NONE)
+        reason = pool_format(slicer->pool, "tigertail can't follow a value through %s",
+                             slicer->history->kernel->code.items[unseen].mnemonic);
+    else if (reading.access.space == SPACE_GLOBAL &&
+             !writers_are_known(slicer->evidence, reading.access.address, node.bytes.size))
         reason = "the kernel may have written this itself, and the slice can't widen further";
     else if (reading.access.space == SPACE_GLOBAL && node.event.tensor == NONE)
         reason = "this address is in no allocation that tigertail saw";
@@ -237,13 +292,16 @@ else if (unseen != NONE)
 
 uint32_t slicer_final_value(struct slicer *slicer) {
     const struct tensor *tensor = &slicer->evidence->trace->tensors.items[slicer->element->tensor];
-    struct reading reading = {NO_MOMENT, {SPACE_GLOBAL, tensor->base + (uint64_t)slicer->element->offset},
-                              {0, type_size(tensor->type), tensor->type}, slicer->element->bits};
+    struct reading reading = {NO_MOMENT,
+                              {SPACE_GLOBAL, tensor->base + (uint64_t)slicer->element->offset},
+                              {0, type_size(tensor->type), tensor->type},
+                              slicer->element->bits};
     edge_list edges = find_sources(slicer, reading);
     if (!edges.count)
         return NONE;
     const struct node *first = &slicer->nodes.items[edges.items[0].source];
-    if (edges.count == 1 && (first->event.kind != EVENT_STORE || first->bytes.size == reading.bytes.size))
+    if (edges.count == 1 &&
+        (first->event.kind != EVENT_STORE || first->bytes.size == reading.bytes.size))
         return edges.items[0].source;
     bool is_new; /* it was written in pieces, or by a race */
     uint32_t joint = start_joint(slicer, first->moment, reading, KEY_WHOLE, EVENT_OTHER, &is_new);

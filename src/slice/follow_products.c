@@ -5,7 +5,8 @@
 #include "ptx/matrix.h"
 
 /* The value of a matrix's element, as the lane that holds it brought it to the instruction. */
-static void link_cell(struct slicer *slicer, struct node node, const struct stream_sync *meeting, enum fragment_role role, struct matrix_cell cell) {
+static void link_cell(struct slicer *slicer, struct node node, const struct stream_sync *meeting,
+                      enum fragment_role role, struct matrix_cell cell) {
     const struct history *history = slicer->history;
     const struct ptx_instruction *instruction = history_instruction(history, node.moment);
     struct fragment fragment;
@@ -13,9 +14,14 @@ static void link_cell(struct slicer *slicer, struct node node, const struct stre
     struct fragment_slot slot = fragment_slot(&fragment, cell);
     enum type type = fragment.type == TYPE_TF32 ? TYPE_F32 : fragment.type;
     uint32_t each = fragment_per_register(&fragment), size = type_size(type);
-    struct value value = {history_thread_before(history, history_record(history, node.moment.record)->stream, slot.lane, meeting->record + 1),
-                          ptx_part(&instruction->operands[role], slot.element / each), each > 1 ? TYPE_B32 : type, {slot.element % each * size, size, type}};
-    slicer_link(slicer, slicer_value(slicer, value), role == FRAGMENT_C ? EDGE_ADDEND : EDGE_FACTOR);
+    struct value value = {history_thread_before(history,
+                                                history_record(history, node.moment.record)->stream,
+                                                slot.lane, meeting->record + 1),
+                          ptx_part(&instruction->operands[role], slot.element / each),
+                          each > 1 ? TYPE_B32 : type,
+                          {slot.element % each * size, size, type}};
+    slicer_link(slicer, slicer_value(slicer, value),
+                role == FRAGMENT_C ? EDGE_ADDEND : EDGE_FACTOR);
 }
 
 static void open_matrix(struct slicer *slicer, struct node node) {
@@ -25,10 +31,18 @@ static void open_matrix(struct slicer *slicer, struct node node) {
     fragment_describe(instruction, FRAGMENT_D, &result);
     fragment_describe(instruction, FRAGMENT_A, &left);
     if (!meeting || meeting->lanes != UINT32_MAX || node.bytes.size != type_size(result.type)) {
-        slicer_link(slicer, slicer_end(slicer, node.moment, node.bytes.size == type_size(result.type) ? "only part of the warp took part in this matrix instruction" : "its result is used in pieces that aren't its elements"), EDGE_END);
+        slicer_link(slicer,
+                    slicer_end(slicer, node.moment,
+                               node.bytes.size == type_size(result.type)
+                                   ? "only part of the warp took part in this matrix instruction"
+                                   : "its result is used in pieces that aren't its elements"),
+                    EDGE_END);
         return;
     }
-    struct matrix_cell cell = fragment_cell(&result, (struct fragment_slot){node.moment.lane, node.part * fragment_per_register(&result) + node.bytes.offset / node.bytes.size});
+    struct matrix_cell cell =
+        fragment_cell(&result, (struct fragment_slot){node.moment.lane,
+                                                      node.part * fragment_per_register(&result) +
+                                                          node.bytes.offset / node.bytes.size});
     for (uint32_t k = 0; k < left.columns; k++) {
         link_cell(slicer, node, meeting, FRAGMENT_A, (struct matrix_cell){cell.row, k});
         link_cell(slicer, node, meeting, FRAGMENT_B, (struct matrix_cell){k, cell.column});
@@ -38,15 +52,34 @@ static void open_matrix(struct slicer *slicer, struct node node) {
 
 static void open_dot_product(struct slicer *slicer, struct node node) {
     const struct ptx_instruction *instruction = history_instruction(slicer->history, node.moment);
-    unsigned count = instruction->opcode == OP_DP4A ? 4 : 2, size = 4 / count, first = ptx_has(instruction, MOD_HI) ? 2 : 0;
-    enum type a = (type_is_signed(instruction->type) ? TYPE_S8 : TYPE_U8) + size - 1, b = type_is_signed(instruction->source_type) ? TYPE_S8 : TYPE_U8;
+    unsigned count = instruction->opcode == OP_DP4A ? 4 : 2, size = 4 / count,
+             first = ptx_has(instruction, MOD_HI) ? 2 : 0;
+    enum type a = (type_is_signed(instruction->type) ? TYPE_S8 : TYPE_U8) + size - 1,
+              b = type_is_signed(instruction->source_type) ? TYPE_S8 : TYPE_U8;
     for (unsigned i = 0; i < count; i++) {
-        slicer_link(slicer, slicer_value(slicer, (struct value){node.moment, &instruction->operands[1], TYPE_B32, {i * size, size, a}}), EDGE_FACTOR);
-        slicer_link(slicer, slicer_value(slicer, (struct value){node.moment, &instruction->operands[2], TYPE_B32, {first + i, 1, b}}), EDGE_FACTOR);
+        slicer_link(slicer,
+                    slicer_value(slicer, (struct value){node.moment,
+                                                        &instruction->operands[1],
+                                                        TYPE_B32,
+                                                        {i * size, size, a}}),
+                    EDGE_FACTOR);
+        slicer_link(slicer,
+                    slicer_value(slicer, (struct value){node.moment,
+                                                        &instruction->operands[2],
+                                                        TYPE_B32,
+                                                        {first + i, 1, b}}),
+                    EDGE_FACTOR);
     }
-    slicer_link(slicer, slicer_value(slicer, (struct value){node.moment, &instruction->operands[3], TYPE_B32, {0, 4, node.event.type}}), EDGE_ADDEND);
+    slicer_link(slicer,
+                slicer_value(slicer, (struct value){node.moment,
+                                                    &instruction->operands[3],
+                                                    TYPE_B32,
+                                                    {0, 4, node.event.type}}),
+                EDGE_ADDEND);
 }
 
 void slicer_open_products(struct slicer *slicer, struct node node) {
-    (ptx_effect(history_instruction(slicer->history, node.moment)) == EFFECT_MATRIX ? open_matrix : open_dot_product)(slicer, node);
+    (ptx_effect(history_instruction(slicer->history, node.moment)) == EFFECT_MATRIX
+         ? open_matrix
+         : open_dot_product)(slicer, node);
 }

@@ -10,9 +10,12 @@ static uint64_t key_of(int kind, uint64_t part, struct bytes bytes) {
 }
 
 static uint32_t literal_node(struct slicer *slicer, struct value value) {
-    uint64_t bits = bits_truncate(ptx_literal_bits(value.operand, value.read_as) >> 8 * (value.bytes.offset & 7), value.bytes.size);
+    uint64_t bits = bits_truncate(ptx_literal_bits(value.operand, value.read_as) >>
+                                      8 * (value.bytes.offset & 7),
+                                  value.bytes.size);
     bool is_new;
-    struct node *node = slicer_node(slicer, value.at, hash_mix(bits, value.bytes.size) << 4 | KEY_LITERAL, &is_new);
+    struct node *node =
+        slicer_node(slicer, value.at, hash_mix(bits, value.bytes.size) << 4 | KEY_LITERAL, &is_new);
     node->event.kind = EVENT_CONSTANT;
     node->event.type = slicer_type(value.bytes, value.read_as);
     node->event.bits = bits;
@@ -21,20 +24,23 @@ static uint32_t literal_node(struct slicer *slicer, struct value value) {
 
 static uint32_t unwritten_node(struct slicer *slicer, struct value value) {
     bool is_new;
-    struct node *node = slicer_node(slicer, value.at, key_of(KEY_UNWRITTEN, value.operand->index, value.bytes), &is_new);
+    struct node *node = slicer_node(
+        slicer, value.at, key_of(KEY_UNWRITTEN, value.operand->index, value.bytes), &is_new);
     node->event.kind = EVENT_UNWRITTEN;
     node->event.note = "a register that nothing wrote";
     return slicer_index(slicer, node);
 }
 
 static enum event_kind conversion_kind(const struct ptx_instruction *instruction) {
-    bool changes = ptx_has(instruction, MOD_SAT) || ptx_has(instruction, MOD_RELU) || ptx_has(instruction, MOD_RNI) ||
-                   ptx_has(instruction, MOD_RZI) || ptx_has(instruction, MOD_RMI) || ptx_has(instruction, MOD_RPI);
+    bool changes = ptx_has(instruction, MOD_SAT) || ptx_has(instruction, MOD_RELU) ||
+                   ptx_has(instruction, MOD_RNI) || ptx_has(instruction, MOD_RZI) ||
+                   ptx_has(instruction, MOD_RMI) || ptx_has(instruction, MOD_RPI);
     return changes ? EVENT_OTHER : EVENT_CONVERT;
 }
 
 static enum event_kind kind_of(const struct ptx_instruction *instruction) {
-    bool is_plain = !ptx_has(instruction, MOD_HI) && !ptx_has(instruction, MOD_SAT) && !ptx_has(instruction, MOD_RELU);
+    bool is_plain = !ptx_has(instruction, MOD_HI) && !ptx_has(instruction, MOD_SAT) &&
+                    !ptx_has(instruction, MOD_RELU);
     switch (instruction->opcode) {
     case OP_LD:
     case OP_LDU: return EVENT_LOAD;
@@ -44,10 +50,10 @@ static enum event_kind kind_of(const struct ptx_instruction *instruction) {
     case OP_FMA:
     case OP_MAD: return is_plain ? EVENT_MULTIPLY_ADD : EVENT_OTHER;
     case OP_MMA:
-case OP_WMMA_MMA:
-case OP_DP2A:
-case OP_DP4A: return EVENT_MATRIX;
-case OP_NEG: return EVENT_NEGATE;
+    case OP_WMMA_MMA:
+    case OP_DP2A:
+    case OP_DP4A: return EVENT_MATRIX;
+    case OP_NEG: return EVENT_NEGATE;
     case OP_DIV: return type_is_float(instruction->type) ? EVENT_DIVIDE : EVENT_OTHER;
     case OP_MIN:
     case OP_MAX: return EVENT_EXTREME;
@@ -65,9 +71,11 @@ case OP_NEG: return EVENT_NEGATE;
 static bool works_in_parts(const struct slicer *slicer, struct moment at, struct bytes bytes) {
     const struct ptx_instruction *instruction = history_instruction(slicer->history, at);
     struct value source;
-    if (instruction->opcode == OP_LD || instruction->opcode == OP_LDU || kind_of(instruction) == EVENT_COPY)
+    if (instruction->opcode == OP_LD || instruction->opcode == OP_LDU ||
+        kind_of(instruction) == EVENT_COPY)
         return true;
-    if ((type_part(instruction->type) != instruction->type && instruction->opcode != OP_SETP) || (ptx_effect(instruction) == EFFECT_MATRIX && instruction->type == TYPE_F16))
+    if ((type_part(instruction->type) != instruction->type && instruction->opcode != OP_SETP) ||
+        (ptx_effect(instruction) == EFFECT_MATRIX && instruction->type == TYPE_F16))
         return bytes.size == 2 && bytes.offset % 2 == 0;
     return slicer_narrow_source(slicer, at, bytes, &source);
 }
@@ -75,17 +83,21 @@ static bool works_in_parts(const struct slicer *slicer, struct moment at, struct
 static void describe_result(struct slicer *slicer, struct node *node, uint32_t reg) {
     const struct ptx_instruction *instruction = history_instruction(slicer->history, node->moment);
     struct event *event = &node->event;
-    enum type own = slicer->history->kernel->registers.items[reg].type == TYPE_PRED ? TYPE_PRED : ptx_operand_type(instruction, 0);
+    enum type own = slicer->history->kernel->registers.items[reg].type == TYPE_PRED
+                        ? TYPE_PRED
+                        : ptx_operand_type(instruction, 0);
     uint32_t argument = ptx_argument_offset(slicer->history->facts, instruction);
     const struct texture *texture = history_texture(slicer->history, node->moment);
-event->kind = texture && node->part < texture->channels ? EVENT_LOAD : kind_of(instruction);
-if (event->kind == EVENT_LOAD && texture && texture->channel_size < node->bytes.size) {
-node->bytes = (struct bytes){0, texture->channel_size, TYPE_NONE};
-own = (texture->is_signed ? TYPE_S8 : TYPE_U8) + texture->channel_size - 1;
-}
-own = own == TYPE_TF32 ? TYPE_F32 : own;
-    bool has_own_type = event->kind != EVENT_LOAD && event->kind != EVENT_COPY && !type_is_untyped(own);
-    event->type = slicer_type((struct bytes){0, node->bytes.size, has_own_type ? TYPE_NONE : node->bytes.type}, own);
+    event->kind = texture && node->part < texture->channels ? EVENT_LOAD : kind_of(instruction);
+    if (event->kind == EVENT_LOAD && texture && texture->channel_size < node->bytes.size) {
+        node->bytes = (struct bytes){0, texture->channel_size, TYPE_NONE};
+        own = (texture->is_signed ? TYPE_S8 : TYPE_U8) + texture->channel_size - 1;
+    }
+    own = own == TYPE_TF32 ? TYPE_F32 : own;
+    bool has_own_type =
+        event->kind != EVENT_LOAD && event->kind != EVENT_COPY && !type_is_untyped(own);
+    event->type = slicer_type(
+        (struct bytes){0, node->bytes.size, has_own_type ? TYPE_NONE : node->bytes.type}, own);
     if (history_result(slicer->history, node->moment, reg, &event->bits))
         event->bits = bits_truncate(event->bits >> 8 * (node->bytes.offset & 7), node->bytes.size);
     else
@@ -93,11 +105,14 @@ own = own == TYPE_TF32 ? TYPE_F32 : own;
     node->is_open = true;
     if (argument != NONE) {
         event->kind = EVENT_ARGUMENT;
-        event->note = objects_argument_name(&slicer->evidence->objects, argument + node->part * type_size(instruction->type));
+        event->note = objects_argument_name(&slicer->evidence->objects,
+                                            argument + node->part * type_size(instruction->type));
         node->is_open = false;
     } else if (instruction->opcode == OP_MOV && instruction->operands[1].kind != OPERAND_VECTOR) {
         event->kind = EVENT_SPECIAL;
-        event->note = instruction->operands[1].kind == OPERAND_SPECIAL ? instruction->operands[1].name : "an address";
+        event->note = instruction->operands[1].kind == OPERAND_SPECIAL
+                          ? instruction->operands[1].name
+                          : "an address";
         node->is_open = false;
     } else if (event->kind == EVENT_LOAD && instruction->space != SPACE_PARAM) {
         slicer_name_access(slicer, node);
@@ -105,14 +120,16 @@ own = own == TYPE_TF32 ? TYPE_F32 : own;
         event->kind = EVENT_OTHER;
     } else if (event->kind == EVENT_OTHER && event->type == TYPE_F32 && type_is_untyped(own)) {
         struct value source; /* a bfloat16 becomes a float by moving to the upper half */
-        if (slicer_narrow_source(slicer, node->moment, node->bytes, &source) && source.bytes.size == 2 && !(event->bits & 0xffff))
+        if (slicer_narrow_source(slicer, node->moment, node->bytes, &source) &&
+            source.bytes.size == 2 && !(event->bits & 0xffff))
             event->kind = EVENT_CONVERT;
     }
 }
 
 static uint32_t part_writing(const struct ptx_instruction *instruction, uint32_t reg) {
     uint32_t part = ptx_part_count(instruction->operands) - 1;
-    while (part && !(ptx_part(instruction->operands, part)->kind == OPERAND_REGISTER && ptx_part(instruction->operands, part)->index == reg))
+    while (part && !(ptx_part(instruction->operands, part)->kind == OPERAND_REGISTER &&
+                     ptx_part(instruction->operands, part)->index == reg))
         part--;
     return part;
 }
@@ -133,11 +150,15 @@ uint32_t slicer_value(struct slicer *slicer, struct value value) {
 
     const struct ptx_instruction *instruction = history_instruction(slicer->history, definition);
     unsigned held = type_size(slicer->history->kernel->registers.items[value.operand->index].type);
-    unsigned made = ptx_effect(instruction) == EFFECT_MATRIX ? held : MIN(MIN(type_size(ptx_operand_type(instruction, 0)), held), 8);
-    if (value.bytes.offset + value.bytes.size > made || !works_in_parts(slicer, definition, value.bytes))
+    unsigned made = ptx_effect(instruction) == EFFECT_MATRIX
+                        ? held
+                        : MIN(MIN(type_size(ptx_operand_type(instruction, 0)), held), 8);
+    if (value.bytes.offset + value.bytes.size > made ||
+        !works_in_parts(slicer, definition, value.bytes))
         value.bytes = (struct bytes){0, made, value.bytes.type};
     bool is_new;
-    struct node *node = slicer_node(slicer, definition, key_of(KEY_RESULT, part, value.bytes), &is_new);
+    struct node *node =
+        slicer_node(slicer, definition, key_of(KEY_RESULT, part, value.bytes), &is_new);
     if (is_new) {
         node->part = part;
         node->bytes = value.bytes;
@@ -157,17 +178,24 @@ static void link_value(struct slicer *slicer, struct value value, enum edge_role
 }
 
 /* What a lane brought to the warp operation that a node came out of. */
-static void link_lane(struct slicer *slicer, struct node node, const struct stream_sync *meeting, uint32_t lane, enum edge_role role) {
+static void link_lane(struct slicer *slicer, struct node node, const struct stream_sync *meeting,
+                      uint32_t lane, enum edge_role role) {
     const struct history *history = slicer->history;
     if (!meeting || !(meeting->lanes >> lane & 1)) {
         bool is_new;
-        struct node *absent = slicer_node(slicer, node.moment, key_of(KEY_UNWRITTEN, 0, (struct bytes){0}), &is_new);
+        struct node *absent =
+            slicer_node(slicer, node.moment, key_of(KEY_UNWRITTEN, 0, (struct bytes){0}), &is_new);
         absent->event.kind = EVENT_UNWRITTEN;
-        absent->event.note = pool_format(slicer->pool, "lane %u, which takes no part in the shuffle", lane);
+        absent->event.note =
+            pool_format(slicer->pool, "lane %u, which takes no part in the shuffle", lane);
         slicer_link(slicer, slicer_index(slicer, absent), role);
         return;
     }
-    struct value value = whole_operand(slicer, history_thread_before(history, history_record(history, node.moment.record)->stream, lane, meeting->record + 1), 1);
+    struct value value = whole_operand(
+        slicer,
+        history_thread_before(history, history_record(history, node.moment.record)->stream, lane,
+                              meeting->record + 1),
+        1);
     if (role == EDGE_VALUE)
         value.bytes = node.bytes;
     link_value(slicer, value, role);
@@ -180,13 +208,19 @@ static void open_warp_operation(struct slicer *slicer, struct node node) {
     bool in_range;
     if (instruction->opcode != OP_SHFL) {
         EACH_LANE(lane, meeting ? meeting->lanes : 0)
-            link_lane(slicer, node, meeting, lane, node.event.kind == EVENT_ATOMIC_SUM ? EDGE_ADDEND : EDGE_OPERAND);
+            link_lane(slicer, node, meeting, lane,
+                      node.event.kind == EVENT_ATOMIC_SUM ? EDGE_ADDEND : EDGE_OPERAND);
     } else if (node.part) {
         link_value(slicer, whole_operand(slicer, node.moment, 2), EDGE_OPERAND);
-    } else if (history_source(slicer->history, node.moment, 2, &selector) && history_source(slicer->history, node.moment, 3, &bounds)) {
-        link_lane(slicer, node, meeting, shuffle_source(instruction, node.moment.lane, (uint32_t)selector, (uint32_t)bounds, &in_range), EDGE_VALUE);
+    } else if (history_source(slicer->history, node.moment, 2, &selector) &&
+               history_source(slicer->history, node.moment, 3, &bounds)) {
+        link_lane(slicer, node, meeting,
+                  shuffle_source(instruction, node.moment.lane, (uint32_t)selector,
+                                 (uint32_t)bounds, &in_range),
+                  EDGE_VALUE);
     } else {
-        slicer_link(slicer, slicer_end(slicer, node.moment, "the shuffle's lane was not logged"), EDGE_END);
+        slicer_link(slicer, slicer_end(slicer, node.moment, "the shuffle's lane was not logged"),
+                    EDGE_END);
     }
 }
 
@@ -206,15 +240,19 @@ static void open_arithmetic(struct slicer *slicer, struct node node) {
     bool is_half = type_part(instruction->type) != instruction->type && node.bytes.size == 2;
     struct value value;
     uint64_t choice;
-    if (instruction->opcode == OP_SELP && history_source(slicer->history, node.moment, 3, &choice)) {
+    if (instruction->opcode == OP_SELP &&
+        history_source(slicer->history, node.moment, 3, &choice)) {
         value = whole_operand(slicer, node.moment, choice ? 1 : 2);
         value.bytes = node.bytes;
         link_value(slicer, value, EDGE_VALUE);
         link_value(slicer, whole_operand(slicer, node.moment, 3), EDGE_CONDITION);
     } else if (instruction->opcode == OP_CVT && is_half && instruction->operand_count == 3) {
-        link_value(slicer, whole_operand(slicer, node.moment, node.bytes.offset ? 1 : 2), EDGE_VALUE);
+        link_value(slicer, whole_operand(slicer, node.moment, node.bytes.offset ? 1 : 2),
+                   EDGE_VALUE);
     } else if (slicer_narrow_source(slicer, node.moment, node.bytes, &value)) {
-        value.bytes.type = instruction->opcode == OP_CVT ? instruction->source_type : node.event.kind == EVENT_CONVERT ? TYPE_BF16 : TYPE_NONE;
+        value.bytes.type = instruction->opcode == OP_CVT      ? instruction->source_type
+                           : node.event.kind == EVENT_CONVERT ? TYPE_BF16
+                                                              : TYPE_NONE;
         link_value(slicer, value, operand_role(node.event.kind, 1));
     } else {
         for (uint32_t i = 1; i < instruction->operand_count; i++) {
@@ -238,14 +276,15 @@ void slicer_open_operation(struct slicer *slicer, struct node node) {
     if (effect == EFFECT_ATOMIC)
         reason = "what an atomic returns depends on the order in which threads arrive";
     else if (effect != EFFECT_COMPUTE && effect != EFFECT_WARP && effect != EFFECT_MATRIX)
-        reason = pool_format(slicer->pool, "tigertail can't follow a value through %s", instruction->mnemonic);
+        reason = pool_format(slicer->pool, "tigertail can't follow a value through %s",
+                             instruction->mnemonic);
     else if (!node.event.type)
         reason = "this value was not logged";
     if (reason)
         slicer_link(slicer, slicer_end(slicer, node.moment, reason), EDGE_END);
     else if (node.event.kind == EVENT_MATRIX)
-slicer_open_products(slicer, node);
-else if (effect == EFFECT_WARP)
+        slicer_open_products(slicer, node);
+    else if (effect == EFFECT_WARP)
         open_warp_operation(slicer, node);
     else
         open_arithmetic(slicer, node);

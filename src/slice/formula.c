@@ -34,7 +34,10 @@ struct expansion {
 };
 
 static const char *special_name(struct pool *pool, const char *name) {
-    static const char *const names[][2] = {{"%tid.", "threadIdx"}, {"%ntid.", "blockDim"}, {"%ctaid.", "blockIdx"}, {"%nctaid.", "gridDim"}};
+    static const char *const names[][2] = {{"%tid.", "threadIdx"},
+                                           {"%ntid.", "blockDim"},
+                                           {"%ctaid.", "blockIdx"},
+                                           {"%nctaid.", "gridDim"}};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (text_starts_with(name, names[i][0]))
             return pool_format(pool, "%s%s", names[i][1], strchr(name, '.'));
@@ -42,12 +45,15 @@ static const char *special_name(struct pool *pool, const char *name) {
 }
 
 /* Whether an operand is the same for every thread, all through the launch. */
-static bool is_uniform(const struct ptx_facts *facts, const struct ptx_operand *operand, int depth) {
+static bool is_uniform(const struct ptx_facts *facts, const struct ptx_operand *operand,
+                       int depth) {
     if (operand->kind == OPERAND_SPECIAL)
         return text_starts_with(operand->name, "%n");
-    const struct ptx_instruction *definition = depth < DEEPEST_UNIFORM ? ptx_sole_definition(facts, operand) : NULL;
+    const struct ptx_instruction *definition =
+        depth < DEEPEST_UNIFORM ? ptx_sole_definition(facts, operand) : NULL;
     if (!definition || ptx_effect(definition) != EFFECT_COMPUTE)
-        return ptx_is_literal(operand) || (definition && ptx_argument_offset(facts, definition) != NONE);
+        return ptx_is_literal(operand) ||
+               (definition && ptx_argument_offset(facts, definition) != NONE);
     for (uint32_t i = 1; i < definition->operand_count; i++)
         if (!is_uniform(facts, &definition->operands[i], depth + 1))
             return false;
@@ -58,9 +64,11 @@ static int64_t value_of(const struct expansion *expansion, struct part part) {
     uint64_t bits = 0;
     if (part.operand->kind != OPERAND_REGISTER)
         return part.operand->value;
-    unsigned size = type_size(expansion->history->kernel->registers.items[part.operand->index].type);
+    unsigned size =
+        type_size(expansion->history->kernel->registers.items[part.operand->index].type);
     history_value(expansion->history, part.at, part.operand, type_of_size(size), &bits);
-    bool is_offset = is_uniform(expansion->history->facts, part.operand, 0); /* which may well be negative */
+    bool is_offset =
+        is_uniform(expansion->history->facts, part.operand, 0); /* which may well be negative */
     return part.is_unsigned && !is_offset ? (int64_t)bits : bits_signed(bits, size);
 }
 
@@ -75,17 +83,24 @@ static void add_atom(struct expansion *expansion, struct atom atom) {
         PUSH(expansion->pool, expansion->atoms, atom);
 }
 
-static const char *line_name(const struct expansion *expansion, const char *what, const struct ptx_instruction *instruction) {
-    return instruction->place.line ? pool_format(expansion->pool, "%sline %u", what, instruction->place.line)
-                                   : pool_format(expansion->pool, "%sPTX line %u", what, instruction->ptx_line);
+static const char *line_name(const struct expansion *expansion, const char *what,
+                             const struct ptx_instruction *instruction) {
+    return instruction->place.line
+               ? pool_format(expansion->pool, "%sline %u", what, instruction->place.line)
+               : pool_format(expansion->pool, "%sPTX line %u", what, instruction->ptx_line);
 }
 
 /* "threadIdx.x/16" and the like, where an operation is that simple. */
-static const char *simple_name(const struct expansion *expansion, const struct ptx_instruction *instruction) {
-    const struct ptx_instruction *move = instruction->operand_count == 3 ? ptx_sole_definition(expansion->history->facts, &instruction->operands[1]) : NULL;
+static const char *simple_name(const struct expansion *expansion,
+                               const struct ptx_instruction *instruction) {
+    const struct ptx_instruction *move =
+        instruction->operand_count == 3
+            ? ptx_sole_definition(expansion->history->facts, &instruction->operands[1])
+            : NULL;
     int64_t by;
     if (!move || move->opcode != OP_MOV || move->operands[1].kind != OPERAND_SPECIAL ||
-        !ptx_constant(expansion->history->facts, &instruction->operands[2], &by) || by < 0 || by > INT32_MAX)
+        !ptx_constant(expansion->history->facts, &instruction->operands[2], &by) || by < 0 ||
+        by > INT32_MAX)
         return NULL;
     const char *name = special_name(expansion->pool, move->operands[1].name);
     if (instruction->opcode == OP_SHR && by < 32)
@@ -106,22 +121,34 @@ static void add_leaf(struct expansion *expansion, struct part part, struct momen
     const char *name = simple_name(expansion, instruction);
     if (instruction->opcode == OP_MOV && instruction->operands[1].kind == OPERAND_SPECIAL) {
         name = special_name(expansion->pool, instruction->operands[1].name);
-    } else if (instruction->opcode == OP_MOV || regions_find_pointer(expansion->evidence->objects.regions, (uint64_t)value)) {
+    } else if (instruction->opcode == OP_MOV ||
+               regions_find_pointer(expansion->evidence->objects.regions, (uint64_t)value)) {
         return; /* a constant, or the base */
     } else if (argument != NONE) {
         name = objects_argument_name(&expansion->evidence->objects, argument);
     } else if (ptx_is_access(instruction)) {
-        struct location location = objects_locate(&expansion->evidence->objects, history, definition, history_access(history, definition), 1);
-        const struct tensor *tensor = location.tensor == NONE ? NULL : &expansion->evidence->trace->tensors.items[location.tensor];
-        struct position position = tensor ? tensor_position(tensor, location.offset, ptx_access_size(instruction)) : (struct position){0};
+        struct location location =
+            objects_locate(&expansion->evidence->objects, history, definition,
+                           history_access(history, definition), 1);
+        const struct tensor *tensor =
+            location.tensor == NONE ? NULL
+                                    : &expansion->evidence->trace->tensors.items[location.tensor];
+        struct position position =
+            tensor ? tensor_position(tensor, location.offset, ptx_access_size(instruction))
+                   : (struct position){0};
         name = tensor ? tensor_element_text(expansion->pool, tensor, &position) : NULL;
         expansion->formula.loaded = definition;
     }
-    add_atom(expansion, (struct atom){name ? name : pool_format(expansion->pool, "<%s>", line_name(expansion, "", instruction)), (int64_t)part.weight, value, false});
+    add_atom(expansion, (struct atom){name ? name
+                                           : pool_format(expansion->pool, "<%s>",
+                                                         line_name(expansion, "", instruction)),
+                                      (int64_t)part.weight, value, false});
 }
 
-static struct part operand_of(const struct expansion *expansion, struct part whole, struct moment at, uint32_t index) {
-    return (struct part){at, &history_instruction(expansion->history, at)->operands[index], whole.weight, whole.is_unsigned};
+static struct part operand_of(const struct expansion *expansion, struct part whole,
+                              struct moment at, uint32_t index) {
+    return (struct part){at, &history_instruction(expansion->history, at)->operands[index],
+                         whole.weight, whole.is_unsigned};
 }
 
 static void push_scaled(struct expansion *expansion, struct part part, uint64_t factor) {
@@ -136,7 +163,8 @@ static bool steps_loop(const struct ptx_facts *facts, const struct ptx_instructi
         return false;
     EACH(site, facts->definitions[counter->index]) {
         const struct ptx_instruction *definition = &facts->kernel->code.items[*site];
-        if (definition == add || (definition->opcode == OP_MOV && ptx_sole_definition(facts, &definition->operands[1]) == add))
+        if (definition == add || (definition->opcode == OP_MOV &&
+                                  ptx_sole_definition(facts, &definition->operands[1]) == add))
             return true;
     }
     return false;
@@ -153,26 +181,37 @@ static bool expand_product(struct expansion *expansion, struct part a, struct pa
 }
 
 /* Queues the operands of a linear operation, and gives its result in unlimited precision. */
-static bool expand_operation(struct expansion *expansion, struct part whole, struct moment at, wide *exact) {
+static bool expand_operation(struct expansion *expansion, struct part whole, struct moment at,
+                             wide *exact) {
     const struct ptx_instruction *instruction = history_instruction(expansion->history, at);
-    if (ptx_has(instruction, MOD_WIDE) || (instruction->opcode == OP_CVT && type_size(instruction->source_type) < type_size(instruction->type)))
+    if (ptx_has(instruction, MOD_WIDE) ||
+        (instruction->opcode == OP_CVT &&
+         type_size(instruction->source_type) < type_size(instruction->type)))
         whole.is_unsigned = !type_is_signed(instruction->source_type);
-    if (ptx_effect(instruction) != EFFECT_COMPUTE || instruction->operand_count < 2 || instruction->operands[0].kind != OPERAND_REGISTER ||
-        type_is_float(instruction->type) || type_is_float(instruction->source_type) || ptx_has(instruction, MOD_HI))
+    if (ptx_effect(instruction) != EFFECT_COMPUTE || instruction->operand_count < 2 ||
+        instruction->operands[0].kind != OPERAND_REGISTER || type_is_float(instruction->type) ||
+        type_is_float(instruction->source_type) || ptx_has(instruction, MOD_HI))
         return false;
-    struct part a = operand_of(expansion, whole, at, 1), b = operand_of(expansion, whole, at, MIN(2, instruction->operand_count - 1));
+    struct part a = operand_of(expansion, whole, at, 1),
+                b = operand_of(expansion, whole, at, MIN(2, instruction->operand_count - 1));
     struct part c = operand_of(expansion, whole, at, instruction->operand_count - 1);
     int64_t x = value_of(expansion, a), y = value_of(expansion, b);
     *exact = x;
     switch (instruction->opcode) {
-    case OP_CVTA: expansion->total += whole.weight * (uint64_t)(value_of(expansion, whole) - x); /* fall through */
+    case OP_CVTA:
+        expansion->total +=
+            whole.weight * (uint64_t)(value_of(expansion, whole) - x); /* fall through */
     case OP_MOV:
     case OP_CVT:
-        if (a.operand->kind != OPERAND_REGISTER || (instruction->opcode == OP_CVT && type_size(instruction->type) < 4))
+        if (a.operand->kind != OPERAND_REGISTER ||
+            (instruction->opcode == OP_CVT && type_size(instruction->type) < 4))
             return false;
         push_scaled(expansion, a, 1);
         return true;
-    case OP_SELP: push_scaled(expansion, value_of(expansion, c) ? a : b, 1); *exact = value_of(expansion, whole); return true;
+    case OP_SELP:
+        push_scaled(expansion, value_of(expansion, c) ? a : b, 1);
+        *exact = value_of(expansion, whole);
+        return true;
     case OP_OR:
     case OP_ADD:
     case OP_SUB:
@@ -182,7 +221,8 @@ static bool expand_operation(struct expansion *expansion, struct part whole, str
         push_scaled(expansion, a, 1);
         if (instruction->opcode == OP_ADD && steps_loop(expansion->history->facts, instruction)) {
             expansion->total += whole.weight * (uint64_t)y;
-            add_atom(expansion, (struct atom){"loop steps", (int64_t)(whole.weight * (uint64_t)y), 1, true});
+            add_atom(expansion,
+                     (struct atom){"loop steps", (int64_t)(whole.weight * (uint64_t)y), 1, true});
         } else {
             push_scaled(expansion, b, instruction->opcode == OP_SUB ? UINT64_MAX : 1);
         }
@@ -206,36 +246,47 @@ static bool expand_operation(struct expansion *expansion, struct part whole, str
 
 /* ldmatrix reads at an address that another lane computed. */
 static bool expand_shuffle(struct expansion *expansion, struct part whole, struct moment at) {
-const struct history *history = expansion->history;
-const struct ptx_instruction *instruction = history_instruction(history, at);
-const struct stream_sync *meeting = instruction->opcode == OP_SHFL && instruction->written_as ? history_meeting(history, at) : NULL;
-uint64_t lane;
-if (!meeting || !history_source(history, at, 2, &lane) || lane >= WARP_SIZE || !(meeting->lanes >> lane & 1))
-return false;
-whole.at = history_thread_before(history, history_record(history, at.record)->stream, (uint32_t)lane, meeting->record + 1);
-whole.operand = &instruction->operands[1];
-push_scaled(expansion, whole, 1);
-return true;
+    const struct history *history = expansion->history;
+    const struct ptx_instruction *instruction = history_instruction(history, at);
+    const struct stream_sync *meeting = instruction->opcode == OP_SHFL && instruction->written_as
+                                            ? history_meeting(history, at)
+                                            : NULL;
+    uint64_t lane;
+    if (!meeting || !history_source(history, at, 2, &lane) || lane >= WARP_SIZE ||
+        !(meeting->lanes >> lane & 1))
+        return false;
+    whole.at = history_thread_before(history, history_record(history, at.record)->stream,
+                                     (uint32_t)lane, meeting->record + 1);
+    whole.operand = &instruction->operands[1];
+    push_scaled(expansion, whole, 1);
+    return true;
 }
 
 static void expand(struct expansion *expansion, struct part part, bool may_go_deeper) {
-    struct moment definition = part.operand->kind == OPERAND_REGISTER ? history_definition(expansion->history, part.at, part.operand->index) : NO_MOMENT;
+    struct moment definition =
+        part.operand->kind == OPERAND_REGISTER
+            ? history_definition(expansion->history, part.at, part.operand->index)
+            : NO_MOMENT;
     wide exact;
-if (moment_exists(definition) && may_go_deeper && expand_shuffle(expansion, part, definition))
-return;
-if (!moment_exists(definition) || !may_go_deeper || !expand_operation(expansion, part, definition, &exact)) {
+    if (moment_exists(definition) && may_go_deeper && expand_shuffle(expansion, part, definition))
+        return;
+    if (!moment_exists(definition) || !may_go_deeper ||
+        !expand_operation(expansion, part, definition, &exact)) {
         add_leaf(expansion, part, definition);
         return;
     }
     const struct ptx_instruction *instruction = history_instruction(expansion->history, definition);
-    if (type_size(ptx_operand_type(instruction, 0)) == 4 && (exact > (part.is_unsigned ? UINT32_MAX : INT32_MAX) || exact < INT32_MIN) &&
-        (!moment_exists(expansion->formula.wrapped) || moment_precedes(definition, expansion->formula.wrapped)))
+    if (type_size(ptx_operand_type(instruction, 0)) == 4 &&
+        (exact > (part.is_unsigned ? UINT32_MAX : INT32_MAX) || exact < INT32_MIN) &&
+        (!moment_exists(expansion->formula.wrapped) ||
+         moment_precedes(definition, expansion->formula.wrapped)))
         expansion->formula.wrapped = definition;
 }
 
 static int compare_atoms(const void *a, const void *b) {
     const struct atom *x = a, *y = b;
-    return x->is_loop != y->is_loop ? x->is_loop - y->is_loop : ORDER(llabs(y->weight), llabs(x->weight));
+    return x->is_loop != y->is_loop ? x->is_loop - y->is_loop
+                                    : ORDER(llabs(y->weight), llabs(x->weight));
 }
 
 static const char *render(struct expansion *expansion, int64_t index, int64_t unit) {
@@ -245,7 +296,8 @@ static const char *render(struct expansion *expansion, int64_t index, int64_t un
     size_t shown = 0;
     EACH(atom, expansion->atoms) {
         /* An optimiser may scale an index to bytes before it masks it. */
-        int64_t weight = atom->weight % unit ? atom->weight : atom->weight / unit, value = atom->weight % unit ? atom->value / unit : atom->value;
+        int64_t weight = atom->weight % unit ? atom->weight : atom->weight / unit,
+                value = atom->weight % unit ? atom->value / unit : atom->value;
         if (!weight || shown++ >= MOST_SHOWN)
             continue;
         rest -= (uint64_t)weight * (uint64_t)value;
@@ -260,16 +312,22 @@ static const char *render(struct expansion *expansion, int64_t index, int64_t un
     if (!text.count)
         return pool_format(expansion->pool, "%" PRId64 ", a constant", index);
     if (rest)
-        text_add(&text, " %c %" PRIu64, (int64_t)rest < 0 ? '-' : '+', (int64_t)rest < 0 ? 0 - rest : rest);
+        text_add(&text, " %c %" PRIu64, (int64_t)rest < 0 ? '-' : '+',
+                 (int64_t)rest < 0 ? 0 - rest : rest);
     return pool_format(expansion->pool, "%" PRId64 " = %s", index, text.items);
 }
 
-struct formula formula_of_access(struct evidence *evidence, struct moment access, struct location location, unsigned unit) {
-    struct expansion expansion = {.evidence = evidence, .history = evidence->history, .pool = evidence->trace->pool,
+struct formula formula_of_access(struct evidence *evidence, struct moment access,
+                                 struct location location, unsigned unit) {
+    struct expansion expansion = {.evidence = evidence,
+                                  .history = evidence->history,
+                                  .pool = evidence->trace->pool,
                                   .formula = {.wrapped = NO_MOMENT, .loaded = NO_MOMENT}};
     const struct ptx_instruction *instruction = history_instruction(evidence->history, access);
-const struct texture *texture = history_texture(evidence->history, access);
-struct part base = {access, texture ? ptx_texel_index(instruction) : ptx_address(instruction)->parts, texture ? (uint64_t)texture->channels * texture->channel_size : 1, false};
+    const struct texture *texture = history_texture(evidence->history, access);
+    struct part base = {access,
+                        texture ? ptx_texel_index(instruction) : ptx_address(instruction)->parts,
+                        texture ? (uint64_t)texture->channels * texture->channel_size : 1, false};
     PUSH(expansion.pool, expansion.pending, base);
     for (size_t steps = 0; expansion.pending.count; steps++)
         expand(&expansion, expansion.pending.items[--expansion.pending.count], steps < MOST_STEPS);
@@ -277,7 +335,8 @@ struct part base = {access, texture ? ptx_texel_index(instruction) : ptx_address
     if (!lost || history_access(evidence->history, access).space != SPACE_GLOBAL)
         expansion.formula.wrapped = NO_MOMENT;
     bool wrapped = moment_exists(expansion.formula.wrapped);
-    expansion.formula.exact = (int64_t)((uint64_t)location.offset + (uint64_t)(wrapped ? lost : 0)) / unit;
+    expansion.formula.exact =
+        (int64_t)((uint64_t)location.offset + (uint64_t)(wrapped ? lost : 0)) / unit;
     expansion.formula.text = render(&expansion, expansion.formula.exact, unit);
     return expansion.formula;
 }

@@ -26,22 +26,30 @@ static void index_record(struct history *history, uint32_t index) {
     PUSH(history->pool, history->streams[record->stream].records, index);
     if (history_segment(history, index)->may_stop)
         EACH_LANE(lane, record->lanes)
-            history->stopped[index] |= (uint32_t)(log_word(history->log, record, RING_STOP_ROW, lane) != 0) << lane;
+            history->stopped[index] |=
+                (uint32_t)(log_word(history->log, record, RING_STOP_ROW, lane) != 0) << lane;
 }
 
-void history_build(struct pool *pool, const struct log *log, const struct launch *launch, struct history *history) {
-    *history = (struct history){
-        .pool = pool, .log = log, .facts = log->plan->facts, .kernel = log->plan->facts->kernel, .launch = launch,
-        .epochs = NEW(pool, uint32_t, log->records.count), .stopped = NEW(pool, uint32_t, log->records.count),
-        .streams = NEW(pool, struct stream, log->blocks.count * WARP_SIZE),
-        .blocks = NEW(pool, struct block_history, log->blocks.count)};
+void history_build(struct pool *pool, const struct log *log, const struct launch *launch,
+                   struct history *history) {
+    *history = (struct history){.pool = pool,
+                                .log = log,
+                                .facts = log->plan->facts,
+                                .kernel = log->plan->facts->kernel,
+                                .launch = launch,
+                                .epochs = NEW(pool, uint32_t, log->records.count),
+                                .stopped = NEW(pool, uint32_t, log->records.count),
+                                .streams = NEW(pool, struct stream, log->blocks.count * WARP_SIZE),
+                                .blocks = NEW(pool, struct block_history, log->blocks.count)};
     for (uint32_t i = 0; i < log->records.count; i++)
         index_record(history, i);
     history_find_order(history);
 }
 
 uint32_t history_stop_site(const struct history *history, uint32_t record, uint32_t lane) {
-    return history->stopped[record] >> lane & 1 ? log_word(history->log, history_record(history, record), RING_STOP_ROW, lane) - 1 : NONE;
+    return history->stopped[record] >> lane & 1
+               ? log_word(history->log, history_record(history, record), RING_STOP_ROW, lane) - 1
+               : NONE;
 }
 
 uint32_t history_reached(const struct history *history, uint32_t record, uint32_t site) {
@@ -54,37 +62,45 @@ uint32_t history_reached(const struct history *history, uint32_t record, uint32_
 uint32_t history_executed(const struct history *history, uint32_t index, uint32_t site) {
     const struct log_record *record = history_record(history, index);
     const struct ptx_instruction *instruction = &history->kernel->code.items[site];
-    uint32_t lanes = history_reached(history, index, site), row = history->log->plan->sites[site].guard_row;
+    uint32_t lanes = history_reached(history, index, site),
+             row = history->log->plan->sites[site].guard_row;
     if (instruction->guard == NONE)
         return lanes;
     bool logged_earlier = plan_waits(instruction) && history_segment(history, index)->end != site;
     EACH_LANE(lane, row ? lanes : 0) {
         const struct log_record *holder = record;
         if (logged_earlier)
-            holder = history_record(history, history_thread_before(history, record->stream, lane, index).record);
-        if (row < holder->rows && log_word(history->log, holder, row, lane) == instruction->guard_negated)
+            holder = history_record(
+                history, history_thread_before(history, record->stream, lane, index).record);
+        if (row < holder->rows &&
+            log_word(history->log, holder, row, lane) == instruction->guard_negated)
             lanes &= ~(1U << lane);
     }
     return lanes;
 }
 
 const struct texture *history_texture(const struct history *history, struct moment fetch) {
-const struct ptx_instruction *instruction = history_instruction(history, fetch);
-uint64_t handle;
-if (!ptx_texel_index(instruction) || !history_value(history, fetch, instruction->operands[1].parts, TYPE_U64, &handle))
-return NULL;
-for (size_t i = history->launch->texture_count; i--;)
-if (history->launch->textures[i].handle == handle)
-return history->launch->textures[i].size ? &history->launch->textures[i] : NULL;
-return NULL;
+    const struct ptx_instruction *instruction = history_instruction(history, fetch);
+    uint64_t handle;
+    if (!ptx_texel_index(instruction) ||
+        !history_value(history, fetch, instruction->operands[1].parts, TYPE_U64, &handle))
+        return NULL;
+    for (size_t i = history->launch->texture_count; i--;)
+        if (history->launch->textures[i].handle == handle)
+            return history->launch->textures[i].size ? &history->launch->textures[i] : NULL;
+    return NULL;
 }
 
 static struct access texel_access(const struct history *history, struct moment fetch) {
-const struct texture *texture = history_texture(history, fetch);
-uint64_t index = 0;
-if (!texture || !history_value(history, fetch, ptx_texel_index(history_instruction(history, fetch)), TYPE_S32, &index))
-return (struct access){SPACE_GLOBAL, 0};
-return (struct access){SPACE_GLOBAL, texture->base + (uint64_t)bits_signed(index, 4) * texture->channels * texture->channel_size};
+    const struct texture *texture = history_texture(history, fetch);
+    uint64_t index = 0;
+    if (!texture ||
+        !history_value(history, fetch, ptx_texel_index(history_instruction(history, fetch)),
+                       TYPE_S32, &index))
+        return (struct access){SPACE_GLOBAL, 0};
+    return (struct access){SPACE_GLOBAL, texture->base + (uint64_t)bits_signed(index, 4) *
+                                                             texture->channels *
+                                                             texture->channel_size};
 }
 
 struct access history_access(const struct history *history, struct moment moment) {
@@ -93,8 +109,8 @@ struct access history_access(const struct history *history, struct moment moment
     const struct ptx_instruction *instruction = history_instruction(history, moment);
     const struct ptx_operand *address = ptx_address(instruction);
     if (!address)
-return texel_access(history, moment);
-uint32_t row = log->plan->sites[moment.site].address_row;
+        return texel_access(history, moment);
+    uint32_t row = log->plan->sites[moment.site].address_row;
     struct access access = {instruction->space, (uint64_t)address->value};
     if (row) {
         access.address += log_word(log, record, row, moment.lane);
@@ -102,12 +118,14 @@ uint32_t row = log->plan->sites[moment.site].address_row;
             access.address += (uint64_t)log_word(log, record, row + 1, moment.lane) << 32;
     }
     if (access.space == SPACE_GENERIC) {
-        bool is_shared = access.address - log->shared_window < WINDOW_SIZE, is_local = access.address - log->local_window < WINDOW_SIZE;
+        bool is_shared = access.address - log->shared_window < WINDOW_SIZE,
+             is_local = access.address - log->local_window < WINDOW_SIZE;
         access.space = is_shared ? SPACE_SHARED : is_local ? SPACE_LOCAL : SPACE_GLOBAL;
         access.address -= is_shared ? log->shared_window : is_local ? log->local_window : 0;
     }
     if (access.space == SPACE_SHARED) /* less the bits that name a block in its cluster */
-        access.address = (uint64_t)bits_signed(access.address >> 28 & 15 ? access.address : access.address & (WINDOW_SIZE - 1), 4);
+        access.address = (uint64_t)bits_signed(
+            access.address >> 28 & 15 ? access.address : access.address & (WINDOW_SIZE - 1), 4);
     return access;
 }
 
@@ -115,30 +133,36 @@ static struct moment last_time(const struct history *history, struct moment befo
                                uint32_t (*lanes_at)(const struct history *, uint32_t, uint32_t)) {
     const struct log_record *record = history_record(history, before.record);
     uint32_t segment = history->log->plan->sites[site].segment;
-    if (segment == record->segment && site < before.site && lanes_at(history, before.record, site) >> before.lane & 1)
+    if (segment == record->segment && site < before.site &&
+        lanes_at(history, before.record, site) >> before.lane & 1)
         return (struct moment){before.record, site, before.lane};
     uint32_t found = map_get(&history->by_segment, record->stream, segment);
     if (found == NONE)
         return NO_MOMENT;
     const index_list *list = &history->record_lists.items[found];
     for (size_t i = list_count_below(list, before.record); i--;)
-        if (history_record(history, list->items[i])->lanes >> before.lane & 1 && lanes_at(history, list->items[i], site) >> before.lane & 1)
+        if (history_record(history, list->items[i])->lanes >> before.lane & 1 &&
+            lanes_at(history, list->items[i], site) >> before.lane & 1)
             return (struct moment){list->items[i], site, before.lane};
     return NO_MOMENT;
 }
 
-struct moment history_last_execution(const struct history *history, struct moment before, uint32_t site) {
+struct moment history_last_execution(const struct history *history, struct moment before,
+                                     uint32_t site) {
     return last_time(history, before, site, history_executed);
 }
 
-struct moment history_last_visit(const struct history *history, struct moment before, uint32_t site) {
+struct moment history_last_visit(const struct history *history, struct moment before,
+                                 uint32_t site) {
     return last_time(history, before, site, history_reached);
 }
 
-struct moment history_thread_before(const struct history *history, uint32_t stream, uint32_t lane, uint32_t record) {
+struct moment history_thread_before(const struct history *history, uint32_t stream, uint32_t lane,
+                                    uint32_t record) {
     const index_list *list = &history->streams[stream].records;
     for (size_t i = list_count_below(list, record); i--;)
         if (history_record(history, list->items[i])->lanes >> lane & 1)
-            return (struct moment){list->items[i], history_segment(history, list->items[i])->end, lane};
+            return (struct moment){list->items[i], history_segment(history, list->items[i])->end,
+                                   lane};
     return NO_MOMENT;
 }

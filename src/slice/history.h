@@ -24,8 +24,9 @@ struct stream_sync {
 struct stream {
     index_list records;
     VECTOR(struct stream_sync) syncs;
-    index_list copy_steps; /* records that end by grouping asynchronous copies, or waiting for them */
-uint32_t ended; /* lanes that reached their end */
+    index_list
+        copy_steps; /* records that end by grouping asynchronous copies, or waiting for them */
+    uint32_t ended; /* lanes that reached their end */
 };
 
 /* A barrier that the threads of a block didn't all reach at one place. */
@@ -40,7 +41,7 @@ struct block_history {
     VECTOR(const struct clock *) clocks; /* for each epoch: what all its threads know, or null */
     index_list epoch_starts;             /* records */
     VECTOR(struct odd_barrier) odd_barriers;
-index_list passed_waits; /* records that end by finding an mbarrier's phase complete */
+    index_list passed_waits; /* records that end by finding an mbarrier's phase complete */
 };
 
 struct history {
@@ -52,8 +53,8 @@ struct history {
     uint32_t *epochs, *stopped; /* for each record; the second holds lanes that a fault ended */
     struct stream *streams;
     struct block_history *blocks;
-    bool has_releases; /* whether the kernel has a fence, or a store that releases */
-struct map by_segment; /* (stream, segment) to one of these lists of records */
+    bool has_releases;     /* whether the kernel has a fence, or a store that releases */
+    struct map by_segment; /* (stream, segment) to one of these lists of records */
     VECTOR(index_list) record_lists;
 };
 
@@ -62,7 +63,8 @@ struct access {
     uint64_t address;
 };
 
-void history_build(struct pool *pool, const struct log *log, const struct launch *launch, struct history *history);
+void history_build(struct pool *pool, const struct log *log, const struct launch *launch,
+                   struct history *history);
 
 static inline bool moment_exists(struct moment moment) {
     return moment.record != NONE;
@@ -73,15 +75,18 @@ static inline bool moment_precedes(struct moment a, struct moment b) {
     return a.record != b.record ? a.record < b.record : a.site < b.site;
 }
 
-static inline const struct log_record *history_record(const struct history *history, uint32_t record) {
+static inline const struct log_record *history_record(const struct history *history,
+                                                      uint32_t record) {
     return &history->log->records.items[record];
 }
 
-static inline const struct plan_segment *history_segment(const struct history *history, uint32_t record) {
+static inline const struct plan_segment *history_segment(const struct history *history,
+                                                         uint32_t record) {
     return &history->log->plan->segments.items[history_record(history, record)->segment];
 }
 
-static inline const struct ptx_instruction *history_instruction(const struct history *history, struct moment moment) {
+static inline const struct ptx_instruction *history_instruction(const struct history *history,
+                                                                struct moment moment) {
     return &history->kernel->code.items[moment.site];
 }
 
@@ -98,8 +103,10 @@ static inline uint32_t history_thread(const struct history *history, struct mome
     return history_record(history, moment.record)->stream % WARP_SIZE * WARP_SIZE + moment.lane;
 }
 
-static inline bool history_same_thread(const struct history *history, struct moment a, struct moment b) {
-    return a.lane == b.lane && history_record(history, a.record)->stream == history_record(history, b.record)->stream;
+static inline bool history_same_thread(const struct history *history, struct moment a,
+                                       struct moment b) {
+    return a.lane == b.lane &&
+           history_record(history, a.record)->stream == history_record(history, b.record)->stream;
 }
 
 /* The lanes of a record that came to a site, and those of them that its guard let through. */
@@ -112,10 +119,13 @@ struct access history_access(const struct history *history, struct moment moment
 const struct texture *history_texture(const struct history *history, struct moment fetch);
 
 /* The last time before a moment that its thread executed a site, or only came to it. */
-struct moment history_last_execution(const struct history *history, struct moment before, uint32_t site);
-struct moment history_last_visit(const struct history *history, struct moment before, uint32_t site);
+struct moment history_last_execution(const struct history *history, struct moment before,
+                                     uint32_t site);
+struct moment history_last_visit(const struct history *history, struct moment before,
+                                 uint32_t site);
 /* The end of a thread's last record before another record. */
-struct moment history_thread_before(const struct history *history, uint32_t stream, uint32_t lane, uint32_t record);
+struct moment history_thread_before(const struct history *history, uint32_t stream, uint32_t lane,
+                                    uint32_t record);
 /* How many of a sorted list's items are below a value. */
 size_t list_count_below(const index_list *list, uint32_t value);
 
@@ -123,17 +133,22 @@ size_t list_count_below(const index_list *list, uint32_t value);
 /* What wrote the value that a register has at a moment. */
 struct moment history_definition(const struct history *history, struct moment use, uint32_t reg);
 /* The st.param that wrote a byte of what a ld.param reads, across a call or a return. */
-struct moment history_parameter_store(const struct history *history, struct moment load, uint64_t offset);
+struct moment history_parameter_store(const struct history *history, struct moment load,
+                                      uint64_t offset);
 /* These are false for a value that wasn't logged. */
-bool history_result(const struct history *history, struct moment moment, uint32_t reg, uint64_t *bits);
-bool history_value(const struct history *history, struct moment use, const struct ptx_operand *operand, enum type type, uint64_t *bits);
-bool history_source(const struct history *history, struct moment use, uint32_t operand, uint64_t *bits);
+bool history_result(const struct history *history, struct moment moment, uint32_t reg,
+                    uint64_t *bits);
+bool history_value(const struct history *history, struct moment use,
+                   const struct ptx_operand *operand, enum type type, uint64_t *bits);
+bool history_source(const struct history *history, struct moment use, uint32_t operand,
+                    uint64_t *bits);
 
 /* async.c */
 /* The lanes whose wait at an mbarrier, which ends a record, succeeded. */
 uint32_t history_passed_wait(const struct history *history, uint32_t record);
 /* Whether some wait before a moment covers a copy. It also gives its thread's last wait so far. */
-bool history_copy_is_done(const struct history *history, struct moment copy, struct moment later, struct moment *last_wait);
+bool history_copy_is_done(const struct history *history, struct moment copy, struct moment later,
+                          struct moment *last_wait);
 bool history_copy_ordered(const struct history *history, struct moment copy, struct moment later);
 
 /* order.c */

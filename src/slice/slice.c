@@ -10,20 +10,30 @@ uint32_t evidence_site(struct evidence *evidence, uint32_t site) {
     const struct ptx_instruction *instruction = &kernel->code.items[site];
     if (evidence->sites[site] == NONE) {
         const struct ptx_place *place = &instruction->place;
-        uint32_t file = place->line ? trace_add_file(trace, ptx_file_path(kernel->module, place->file)) : NONE;
+        uint32_t file =
+            place->line ? trace_add_file(trace, ptx_file_path(kernel->module, place->file)) : NONE;
         evidence->sites[site] = (uint32_t)trace->sites.count;
-        PUSH(trace->pool, trace->sites, {file, place->line, place->column, instruction->ptx_line, instruction->written_as ? instruction->written_as : instruction->mnemonic, place->in_library, NULL});
+        PUSH(trace->pool, trace->sites,
+             {file, place->line, place->column, instruction->ptx_line,
+              instruction->written_as ? instruction->written_as : instruction->mnemonic,
+              place->in_library, NULL});
     }
     return evidence->sites[site];
 }
 
 struct node *slicer_node(struct slicer *slicer, struct moment moment, uint64_t key, bool *is_new) {
-    uint32_t *known = map_slot(slicer->pool, &slicer->known, (uint64_t)moment.record << 32 | moment.site, key << 5 | moment.lane);
+    uint32_t *known = map_slot(slicer->pool, &slicer->known,
+                               (uint64_t)moment.record << 32 | moment.site, key << 5 | moment.lane);
     *is_new = *known == NONE;
     if (*is_new) {
         *known = (uint32_t)slicer->nodes.count;
-        struct event event = {.site = evidence_site(slicer->evidence, moment.site), .tensor = NONE, .origin = NONE, .launch = slicer->history->launch->number, .epoch = slicer->history->epochs[moment.record],
-                              .block = history_block(slicer->history, moment), .thread = history_thread(slicer->history, moment)};
+        struct event event = {.site = evidence_site(slicer->evidence, moment.site),
+                              .tensor = NONE,
+                              .origin = NONE,
+                              .launch = slicer->history->launch->number,
+                              .epoch = slicer->history->epochs[moment.record],
+                              .block = history_block(slicer->history, moment),
+                              .thread = history_thread(slicer->history, moment)};
         PUSH(slicer->pool, slicer->nodes, {.event = event, .moment = moment});
     }
     return &slicer->nodes.items[*known];
@@ -39,7 +49,9 @@ uint32_t slicer_end(struct slicer *slicer, struct moment moment, const char *rea
     node->event.kind = EVENT_END;
     node->event.note = reason;
     if (!slicer->element->gap)
-        slicer->element->gap = pool_format(slicer->pool, "%s: %s", trace_site_text(slicer->evidence->trace, node->event.site), reason);
+        slicer->element->gap =
+            pool_format(slicer->pool, "%s: %s",
+                        trace_site_text(slicer->evidence->trace, node->event.site), reason);
     return slicer_index(slicer, node);
 }
 
@@ -50,7 +62,9 @@ void slicer_link(struct slicer *slicer, uint32_t source, enum edge_role role) {
 enum type slicer_type(struct bytes bytes, enum type own) {
     if (type_size(bytes.type) == bytes.size && !type_is_untyped(bytes.type))
         return bytes.type;
-    return type_size(own) == bytes.size ? own : type_size(type_part(own)) == bytes.size ? type_part(own) : type_of_size(bytes.size);
+    return type_size(own) == bytes.size              ? own
+           : type_size(type_part(own)) == bytes.size ? type_part(own)
+                                                     : type_of_size(bytes.size);
 }
 
 static bool *find_registers_from_memory(struct pool *pool, const struct ptx_facts *facts) {
@@ -59,7 +73,8 @@ static bool *find_registers_from_memory(struct pool *pool, const struct ptx_fact
     for (bool changed = true; changed;) {
         changed = false;
         EACH(instruction, facts->kernel->code) {
-            bool is_data = ptx_effect(instruction) != EFFECT_COMPUTE && ptx_argument_offset(facts, instruction) == NONE;
+            bool is_data = ptx_effect(instruction) != EFFECT_COMPUTE &&
+                           ptx_argument_offset(facts, instruction) == NONE;
             for (uint32_t i = is_data ? 0 : ptx_registers(instruction, "s", registers); i--;)
                 is_data |= from_memory[registers[i]];
             for (uint32_t i = is_data ? ptx_registers(instruction, "d", registers) : 0; i--;) {
@@ -79,7 +94,10 @@ static void open_nodes(struct slicer *slicer) {
             continue;
         uint32_t first_edge = (uint32_t)slicer->edges.count;
         if (cut == NONE && slicer->nodes.count >= slicer->evidence->max_events)
-            cut = slicer_end(slicer, node.moment, pool_format(slicer->pool, "the slice reached %" PRIu64 " events (--max-events)", slicer->evidence->max_events));
+            cut = slicer_end(slicer, node.moment,
+                             pool_format(slicer->pool,
+                                         "the slice reached %" PRIu64 " events (--max-events)",
+                                         slicer->evidence->max_events));
         if (cut != NONE)
             slicer_link(slicer, cut, EDGE_END);
         else if (node.event.kind == EVENT_LOAD)
@@ -88,7 +106,8 @@ static void open_nodes(struct slicer *slicer) {
             slicer_open_store(slicer, node);
         else
             slicer_open_operation(slicer, node);
-        /* An atomic sum links its own terms as it is made, so the node's edges are the last ones. */
+        /* An atomic sum links its own terms as it is made, so the node's edges are the last ones.
+         */
         struct event *event = &slicer->nodes.items[i].event;
         event->first_edge = event->first_edge ? event->first_edge : first_edge;
         event->edge_count = (uint32_t)slicer->edges.count - event->first_edge;
@@ -117,7 +136,8 @@ static void add_event(struct slicer *slicer, uint32_t index, uint32_t *numbers) 
         if (numbers[edge.source] != NONE)
             PUSH(trace->pool, trace->edges, {numbers[edge.source], edge.role});
         else
-            slicer->element->gap = "a value that was handed over by a flag seems to depend on itself";
+            slicer->element->gap =
+                "a value that was handed over by a flag seems to depend on itself";
     }
     event.edge_count = (uint32_t)trace->edges.count - event.first_edge;
     numbers[index] = (uint32_t)trace->events.count;
@@ -129,7 +149,8 @@ static void add_event(struct slicer *slicer, uint32_t index, uint32_t *numbers) 
 static uint32_t *add_events(struct slicer *slicer) {
     size_t count = slicer->nodes.count;
     struct timed_node *times = NEW(slicer->pool, struct timed_node, count);
-    uint32_t *numbers = pool_indices(slicer->pool, count), *next_edge = NEW(slicer->pool, uint32_t, count);
+    uint32_t *numbers = pool_indices(slicer->pool, count),
+             *next_edge = NEW(slicer->pool, uint32_t, count);
     bool *is_seen = NEW(slicer->pool, bool, count);
     index_list stack = {0};
     for (uint32_t i = 0; i < count; i++)
@@ -142,7 +163,8 @@ static uint32_t *add_events(struct slicer *slicer) {
                 PUSH(slicer->pool, stack, next);
             }
             next = NONE;
-            const struct event *event = stack.count ? &slicer->nodes.items[LAST(stack)].event : NULL;
+            const struct event *event =
+                stack.count ? &slicer->nodes.items[LAST(stack)].event : NULL;
             if (event && next_edge[LAST(stack)] < event->edge_count)
                 next = slicer->edges.items[event->first_edge + next_edge[LAST(stack)]++].source;
             else if (event)
@@ -154,8 +176,12 @@ static uint32_t *add_events(struct slicer *slicer) {
 
 static struct slicer start_slicer(struct evidence *evidence, struct element *element) {
     struct pool *pool = evidence->trace->pool;
-    struct slicer slicer = {.evidence = evidence, .history = evidence->history, .pool = pool, .element = element,
-        .from_memory = find_registers_from_memory(pool, evidence->history->facts)};
+    struct slicer slicer = {.evidence = evidence,
+                            .history = evidence->history,
+                            .pool = pool,
+                            .element = element,
+                            .from_memory =
+                                find_registers_from_memory(pool, evidence->history->facts)};
     slicer_link(&slicer, NONE, EDGE_END); /* so that no node's edges start at 0 */
     for (uint32_t site = 0; site < evidence->history->kernel->code.count; site++)
         if (ptx_writes_unseen(&evidence->history->kernel->code.items[site]))
@@ -181,20 +207,29 @@ void slice_element(struct evidence *evidence, struct element *element) {
     finish_slice(&slicer, slicer_final_value(&slicer));
 }
 
-void slice_assertion(struct evidence *evidence, struct element *element, const struct ptx_remark *assertion, struct moment failure) {
+void slice_assertion(struct evidence *evidence, struct element *element,
+                     const struct ptx_remark *assertion, struct moment failure) {
     struct slicer slicer = start_slicer(evidence, element);
     const struct history *history = evidence->history;
     struct moment branch = decision_that_led_to(history, failure);
     VECTOR(struct edge) edges = {0};
     if (moment_exists(branch)) {
-        struct ptx_operand guard = {.kind = OPERAND_REGISTER, .index = history_instruction(history, branch)->guard};
-        PUSH(slicer.pool, edges, {slicer_value(&slicer, (struct value){branch, &guard, TYPE_PRED, {0, 1, TYPE_PRED}}), EDGE_CONDITION});
+        struct ptx_operand guard = {.kind = OPERAND_REGISTER,
+                                    .index = history_instruction(history, branch)->guard};
+        PUSH(slicer.pool, edges,
+             {slicer_value(&slicer, (struct value){branch, &guard, TYPE_PRED, {0, 1, TYPE_PRED}}),
+              EDGE_CONDITION});
     }
     EACH(operand, assertion->operands) {
         struct moment move = history_last_execution(history, failure, operand->site);
         if (moment_exists(move))
-            PUSH(slicer.pool, edges, {slicer_value(&slicer, (struct value){move, &history_instruction(history, move)->operands[1], operand->type,
-                {0, type_size(operand->type), operand->type}}), EDGE_OPERAND});
+            PUSH(slicer.pool, edges,
+                 {slicer_value(&slicer,
+                               (struct value){move,
+                                              &history_instruction(history, move)->operands[1],
+                                              operand->type,
+                                              {0, type_size(operand->type), operand->type}}),
+                  EDGE_OPERAND});
     }
     bool is_new;
     struct node *root = slicer_node(&slicer, failure, UINT64_MAX - 1, &is_new);

@@ -35,7 +35,7 @@ struct slicer {
     VECTOR(struct node) nodes;
     VECTOR(struct edge) edges;
     struct map known;
-    bool *from_memory; /* for each register */
+    bool *from_memory;         /* for each register */
     index_list unseen_writers; /* sites */
 };
 
@@ -55,9 +55,11 @@ void slicer_open_operation(struct slicer *slicer, struct node node);
 
 /* copies.c: steps back over an instruction that only moves the wanted bytes of its result `part`.
  * Says whether it did. */
-bool slicer_step_over(const struct slicer *slicer, struct moment definition, uint32_t part, struct value *value);
+bool slicer_step_over(const struct slicer *slicer, struct moment definition, uint32_t part,
+                      struct value *value);
 /* The bytes of one operand on which the wanted bytes of a shift, mask or permutation depend. */
-bool slicer_narrow_source(const struct slicer *slicer, struct moment definition, struct bytes wanted, struct value *source);
+bool slicer_narrow_source(const struct slicer *slicer, struct moment definition,
+                          struct bytes wanted, struct value *source);
 
 /* follow_products.c */
 void slicer_open_products(struct slicer *slicer, struct node node);

@@ -1,16 +1,24 @@
 #include "slice/stores.h"
 
-enum { WORD_SHIFT = 2, MOST_SHARED = 256 << 10, DENSE_BLOCKS = 16, MOST_CANDIDATES = 3, NEIGHBOURS = 64 };
+enum {
+    WORD_SHIFT = 2,
+    MOST_SHARED = 256 << 10,
+    DENSE_BLOCKS = 16,
+    MOST_CANDIDATES = 3,
+    NEIGHBOURS = 64
+};
 
 void cells_start(struct cells *cells, const struct history *history, unsigned shift) {
     uint64_t bytes = 2048 + history->launch->shape.shared_bytes;
     EACH(variable, history->kernel->variables)
         bytes += variable->space == SPACE_SHARED ? variable->size + variable->alignment : 0;
-    *cells = (struct cells){.shift = shift, .shared_cells = (uint32_t)(MIN(bytes, MOST_SHARED) >> shift)};
+    *cells = (struct cells){.shift = shift,
+                            .shared_cells = (uint32_t)(MIN(bytes, MOST_SHARED) >> shift)};
     cells->count = cells->shared_cells * (uint32_t)MIN(history->log->blocks.count, DENSE_BLOCKS);
 }
 
-uint32_t cells_find(struct cells *cells, const struct history *history, struct moment moment, struct access access, bool adds) {
+uint32_t cells_find(struct cells *cells, const struct history *history, struct moment moment,
+                    struct access access, bool adds) {
     uint64_t index = access.address >> cells->shift, owner = 0;
     if (access.space == SPACE_SHARED) {
         owner = history_slot(history, moment.record);
@@ -32,7 +40,7 @@ struct cell_store {
 
 void stores_index(const struct history *history, struct stores *stores) {
     VECTOR(struct cell_store) found = {0};
-uint64_t lowest = UINT64_MAX, highest = 0;
+    uint64_t lowest = UINT64_MAX, highest = 0;
     *stores = (struct stores){.history = history, .smallest = 8};
     cells_start(&stores->cells, history, WORD_SHIFT);
     for (uint32_t record = 0; record < history->log->records.count; record++) {
@@ -42,18 +50,22 @@ uint64_t lowest = UINT64_MAX, highest = 0;
                 continue;
             unsigned size = ptx_access_size(store);
             EACH_LANE(lane, history_executed(history, record, *site)) {
-stores->smallest = MIN(stores->smallest, type_size(store->type));
+                stores->smallest = MIN(stores->smallest, type_size(store->type));
                 struct moment moment = {record, *site, lane};
                 struct access access = history_access(history, moment);
-                if (access.space == SPACE_GLOBAL) { lowest = MIN(lowest, access.address); highest = MAX(highest, access.address + size); }
-for (unsigned done = 0; done < size; done += 4, access.address += 4)
-                    PUSH(history->pool, found, {cells_find(&stores->cells, history, moment, access, true), moment});
+                if (access.space == SPACE_GLOBAL) {
+                    lowest = MIN(lowest, access.address);
+                    highest = MAX(highest, access.address + size);
+                }
+                for (unsigned done = 0; done < size; done += 4, access.address += 4)
+                    PUSH(history->pool, found,
+                         {cells_find(&stores->cells, history, moment, access, true), moment});
             }
         }
     }
     stores->global_start = lowest & ~31ULL;
-stores->global_span = highest ? highest - stores->global_start : 0;
-stores->starts = NEW(history->pool, uint32_t, (size_t)stores->cells.count + 2);
+    stores->global_span = highest ? highest - stores->global_start : 0;
+    stores->starts = NEW(history->pool, uint32_t, (size_t)stores->cells.count + 2);
     stores->moments = NEW(history->pool, struct moment, found.count);
     EACH(store, found)
         stores->starts[store->cell + 2]++;
@@ -63,24 +75,29 @@ stores->starts = NEW(history->pool, uint32_t, (size_t)stores->cells.count + 2);
         stores->moments[stores->starts[store->cell + 1]++] = store->moment;
 }
 
-bool store_byte(const struct history *history, struct moment store, uint64_t address, uint8_t *byte) {
+bool store_byte(const struct history *history, struct moment store, uint64_t address,
+                uint8_t *byte) {
     const struct ptx_instruction *instruction = history_instruction(history, store);
-    uint64_t offset = address - history_access(history, store).address, size = type_size(instruction->type), bits;
+    uint64_t offset = address - history_access(history, store).address,
+             size = type_size(instruction->type), bits;
     if (offset >= ptx_access_size(instruction) || size > 8 ||
-        !history_value(history, store, ptx_part(ptx_stored(instruction), (uint32_t)(offset / size)), instruction->type, &bits))
+        !history_value(history, store, ptx_part(ptx_stored(instruction), (uint32_t)(offset / size)),
+                       instruction->type, &bits))
         return false;
     *byte = (uint8_t)(bits >> 8 * (offset % size));
     return true;
 }
 
 bool stores_agree(const struct history *history, struct moment a, struct moment b) {
-    const struct ptx_instruction *first = history_instruction(history, a), *second = history_instruction(history, b);
+    const struct ptx_instruction *first = history_instruction(history, a),
+                                 *second = history_instruction(history, b);
     uint64_t at_a = history_access(history, a).address, at_b = history_access(history, b).address;
     uint64_t end = MIN(at_a + ptx_access_size(first), at_b + ptx_access_size(second));
     bool agree = first->opcode == OP_ST && second->opcode == OP_ST;
     for (uint64_t address = MAX(at_a, at_b); agree && address < end; address++) {
         uint8_t x, y;
-        agree = store_byte(history, a, address, &x) && store_byte(history, b, address, &y) && x == y;
+        agree =
+            store_byte(history, a, address, &x) && store_byte(history, b, address, &y) && x == y;
     }
     return agree;
 }
@@ -114,12 +131,16 @@ static void add_other(struct search *search, struct moment store) {
 /* Returns the last store that is ordered before the load, having noted those that aren't. */
 static const struct moment *find_unordered(struct search *search) {
     const struct history *history = search->history;
-    for (const struct moment *later = search->now; later < MIN(search->end, search->now + NEIGHBOURS); later++) {
-        if (!touches(search, later) || (later->record == search->load.record && later->site == search->load.site && later->lane == search->load.lane))
+    for (const struct moment *later = search->now;
+         later < MIN(search->end, search->now + NEIGHBOURS); later++) {
+        if (!touches(search, later) ||
+            (later->record == search->load.record && later->site == search->load.site &&
+             later->lane == search->load.lane))
             continue;
         if (!history_ordered(history, search->load, *later))
             add_other(search, *later);
-        else if (history_slot(history, later->record) == history_slot(history, search->load.record) &&
+        else if (history_slot(history, later->record) ==
+                     history_slot(history, search->load.record) &&
                  history->epochs[later->record] > history->epochs[search->load.record])
             break;
     }
@@ -139,23 +160,27 @@ static bool link_by_value(struct search *search, const struct moment *ordered, u
     bool all_strong = ptx_is_strong(history_instruction(search->history, search->load));
     EACH(store, search->source.others) {
         const struct ptx_instruction *instruction = history_instruction(search->history, *store);
-        all_strong &= ptx_is_strong(instruction) && (instruction->opcode == OP_ST || ptx_has(instruction, MOD_EXCH));
-        if (moment_precedes(*store, search->load) && store_byte(search->history, *store, search->address, &stored) &&
-            stored == byte && (!moment_exists(best) || moment_precedes(best, *store)))
+        all_strong &= ptx_is_strong(instruction) &&
+                      (instruction->opcode == OP_ST || ptx_has(instruction, MOD_EXCH));
+        if (moment_precedes(*store, search->load) &&
+            store_byte(search->history, *store, search->address, &stored) && stored == byte &&
+            (!moment_exists(best) || moment_precedes(best, *store)))
             best = *store;
     }
     if (!all_strong)
         return false;
     if (!moment_exists(best) && ordered)
         best = *ordered;
-    search->source = (struct source){.kind = moment_exists(best) ? SOURCE_STORE : SOURCE_NONE, .store = best};
+    search->source =
+        (struct source){.kind = moment_exists(best) ? SOURCE_STORE : SOURCE_NONE, .store = best};
     return true;
 }
 
 /* Stores that are all before the load may still be unordered among themselves. */
 static void find_rivals(struct search *search, const struct moment *last) {
     const struct history *history = search->history;
-    for (const struct moment *earlier = last; earlier-- > search->first && last - earlier < NEIGHBOURS;) {
+    for (const struct moment *earlier = last;
+         earlier-- > search->first && last - earlier < NEIGHBOURS;) {
         if (!touches(search, earlier))
             continue;
         if (!history_ordered(history, *earlier, *last)) {
@@ -177,15 +202,20 @@ static bool gather_atomics(struct search *search, const struct moment *last) {
             add_other(search, *at);
     search->source.store = at >= search->first ? *at : NO_MOMENT;
     EACH(atomic, search->source.others)
-        is_sound &= is_before_load(search, *atomic) && (at < search->first || history_ordered(search->history, *at, *atomic));
+        is_sound &= is_before_load(search, *atomic) &&
+                    (at < search->first || history_ordered(search->history, *at, *atomic));
     if (!is_sound && at >= search->first)
         add_other(search, *at);
     return is_sound;
 }
 
-struct source stores_find_source(struct stores *stores, struct moment load, struct access access, uint8_t byte) {
+struct source stores_find_source(struct stores *stores, struct moment load, struct access access,
+                                 uint8_t byte) {
     uint32_t cell = cells_find(&stores->cells, stores->history, load, access, false);
-    struct search search = {.history = stores->history, .load = load, .address = access.address, .source = {.store = NO_MOMENT}};
+    struct search search = {.history = stores->history,
+                            .load = load,
+                            .address = access.address,
+                            .source = {.store = NO_MOMENT}};
     if (cell == NONE)
         return search.source;
     search.now = search.first = stores->moments + stores->starts[cell];
@@ -205,7 +235,9 @@ struct source stores_find_source(struct stores *stores, struct moment load, stru
     } else {
         if (last && !search.source.others.count)
             find_rivals(&search, last);
-        search.source.kind = search.source.others.count ? SOURCE_RACE : last ? SOURCE_STORE : SOURCE_NONE;
+        search.source.kind = search.source.others.count ? SOURCE_RACE
+                             : last                     ? SOURCE_STORE
+                                                        : SOURCE_NONE;
         search.source.store = last ? *last : NO_MOMENT;
     }
     if (search.source.kind == SOURCE_RACE) {

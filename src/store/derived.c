@@ -1,4 +1,5 @@
-/* Columns that exist for the views alone: numbers as values and text, and offsets as coordinates. */
+/* Columns that exist for the views alone: numbers as values and text, and offsets as coordinates.
+ */
 #include "store/tables.h"
 
 #include <math.h>
@@ -29,11 +30,17 @@ static void bind_value(sqlite3_stmt *statement, int parameter, enum type type, u
 }
 
 /* Binds the coordinates and the part. */
-static struct position bind_position(const struct trace *trace, sqlite3_stmt *insert, int first, uint32_t index, int64_t offset, unsigned size) {
+static struct position bind_position(const struct trace *trace, sqlite3_stmt *insert, int first,
+                                     uint32_t index, int64_t offset, unsigned size) {
     const struct tensor *tensor = index == NONE ? NULL : &trace->tensors.items[index];
-    struct position position = tensor ? tensor_position(tensor, offset, size) : (struct position){0};
-    sqlite3_bind_text(insert, first, tensor ? position_text(trace->pool, &position) : NULL, -1, SQLITE_STATIC);
-    sqlite3_bind_text(insert, first + 1, tensor && tensor->parts > 1 ? tensor_part_name(trace->pool, tensor, position.part) : NULL, -1, SQLITE_STATIC);
+    struct position position =
+        tensor ? tensor_position(tensor, offset, size) : (struct position){0};
+    sqlite3_bind_text(insert, first, tensor ? position_text(trace->pool, &position) : NULL, -1,
+                      SQLITE_STATIC);
+    sqlite3_bind_text(
+        insert, first + 1,
+        tensor && tensor->parts > 1 ? tensor_part_name(trace->pool, tensor, position.part) : NULL,
+        -1, SQLITE_STATIC);
     return position;
 }
 
@@ -50,13 +57,17 @@ void derive_label(struct writer *writer, sqlite3_stmt *insert, int first, const 
 }
 
 void derive_tensor(struct writer *writer, sqlite3_stmt *insert, int first, const void *row) {
-    sqlite3_bind_text(insert, first, tensor_shape_text(writer->trace->pool, row), -1, SQLITE_STATIC);
+    sqlite3_bind_text(insert, first, tensor_shape_text(writer->trace->pool, row), -1,
+                      SQLITE_STATIC);
 }
 
 void derive_element(struct writer *writer, sqlite3_stmt *insert, int first, const void *row) {
     const struct element *element = row;
     bind_position(writer->trace, insert, first, element->tensor, element->offset, 0);
-    bind_value(insert, first + 2, element->tensor == NONE ? TYPE_NONE : writer->trace->tensors.items[element->tensor].type, element->bits);
+    bind_value(insert, first + 2,
+               element->tensor == NONE ? TYPE_NONE
+                                       : writer->trace->tensors.items[element->tensor].type,
+               element->bits);
 }
 
 /* A value passes through several events, and printing it exactly is slow. */
@@ -65,7 +76,8 @@ static const char *value_text(struct writer *writer, const struct event *event) 
     uint32_t *known = map_slot(pool, &writer->numbers, event->type, event->bits);
     if (*known == NONE) {
         *known = (uint32_t)writer->number_texts.count;
-        PUSH(pool, writer->number_texts, event->type ? number_text(pool, event->type, event->bits) : NULL);
+        PUSH(pool, writer->number_texts,
+             event->type ? number_text(pool, event->type, event->bits) : NULL);
     }
     return writer->number_texts.items[*known];
 }
@@ -79,10 +91,12 @@ void derive_event(struct writer *writer, sqlite3_stmt *insert, int first, const 
     bind_index(insert, first + 1, event->origin);
     bind_value(insert, first + 2, event->type, event->bits);
     sqlite3_bind_text(insert, first + 3, value_text(writer, event), -1, SQLITE_STATIC);
-    struct position position = bind_position(trace, insert, first + 4, event->tensor, event->offset, type_size(event->type));
+    struct position position = bind_position(trace, insert, first + 4, event->tensor, event->offset,
+                                             type_size(event->type));
     for (uint32_t back = 1; back <= 2; back++) {
         if (position.rank >= back)
-            sqlite3_bind_int64(insert, first + 8 - (int)back, position.coords[position.rank - back]);
+            sqlite3_bind_int64(insert, first + 8 - (int)back,
+                               position.coords[position.rank - back]);
         else
             sqlite3_bind_null(insert, first + 8 - (int)back);
     }

@@ -12,6 +12,7 @@ bool store_save(const char *path, const struct trace *trace, struct failure *fai
 bool store_update(const char *path, const struct trace *trace, struct failure *failure);
 /* The file is not trusted: every index is checked, and text loses its control codes. Saved
  * outputs are read only if asked for. */
-bool store_load(struct pool *pool, const char *path, bool wants_outputs, struct trace *trace, struct failure *failure);
+bool store_load(struct pool *pool, const char *path, bool wants_outputs, struct trace *trace,
+                struct failure *failure);
 
 #endif

@@ -8,7 +8,8 @@
 
 enum column_kind {
     COLUMN_END,
-    COLUMN_U32, COLUMN_U32_OR_NULL,
+    COLUMN_U32,
+    COLUMN_U32_OR_NULL,
     COLUMN_I64,
     COLUMN_BOOL,
     COLUMN_TEXT,
@@ -23,13 +24,14 @@ struct column {
     const char *name;
     size_t offset;
     enum column_kind kind;
-    size_t target;                       /* for an index: the vector's offset in struct trace */
+    size_t target;                          /* for an index: the vector's offset in struct trace */
     const char *(*name_of)(unsigned value); /* for an enum: null past the last */
 };
 
 /* Binds the columns that follow a row's own, for the views, starting at parameter `first`. */
 struct writer;
-typedef void derived_columns(struct writer *writer, sqlite3_stmt *insert, int first, const void *row);
+typedef void derived_columns(struct writer *writer, sqlite3_stmt *insert, int first,
+                             const void *row);
 
 struct table {
     const char *name;

@@ -11,16 +11,17 @@ constexpr int EDGES = 24, CASES = EDGES * EDGES + 448, SHOWN = 48;
 
 // Registers are named by width: h, r and l hold 16, 32 and 64 bits, and p is a predicate. The
 // result is in h0, r0, l0 or p0.
-#define RUN(code) \
-    asm volatile("{ .reg .b16 h<5>; .reg .b32 r<5>; .reg .b64 l<5>; .reg .pred p<4>;\n" \
-                 "mov.b64 l1, %1; mov.b64 l2, %2; mov.b64 l3, %3;\n" \
-                 "cvt.u32.u64 r1, l1; cvt.u32.u64 r2, l2; cvt.u32.u64 r3, l3;\n" \
-                 "cvt.u16.u64 h1, l1; cvt.u16.u64 h2, l2; cvt.u16.u64 h3, l3;\n" \
-                 "and.b32 r4, r3, 1; setp.ne.u32 p3, r4, 0; shr.u32 r4, r3, 8;\n" \
-                 "mov.b16 h0, 0; mov.b32 r0, 0; mov.b64 l0, 0; mov.pred p0, 0;\n" code ";\n" \
-                 "cvt.u64.u16 l1, h0; cvt.u64.u32 l2, r0; selp.u64 l3, 1, 0, p0;\n" \
-                 "or.b64 l0, l0, l1; or.b64 l0, l0, l2; or.b64 %0, l0, l3; }" \
-                 : "=l"(result) : "l"(a), "l"(b), "l"(c))
+#define RUN(code)                                                                                  \
+    asm volatile("{ .reg .b16 h<5>; .reg .b32 r<5>; .reg .b64 l<5>; .reg .pred p<4>;\n"            \
+                 "mov.b64 l1, %1; mov.b64 l2, %2; mov.b64 l3, %3;\n"                               \
+                 "cvt.u32.u64 r1, l1; cvt.u32.u64 r2, l2; cvt.u32.u64 r3, l3;\n"                   \
+                 "cvt.u16.u64 h1, l1; cvt.u16.u64 h2, l2; cvt.u16.u64 h3, l3;\n"                   \
+                 "and.b32 r4, r3, 1; setp.ne.u32 p3, r4, 0; shr.u32 r4, r3, 8;\n"                  \
+                 "mov.b16 h0, 0; mov.b32 r0, 0; mov.b64 l0, 0; mov.pred p0, 0;\n" code ";\n"       \
+                 "cvt.u64.u16 l1, h0; cvt.u64.u32 l2, r0; selp.u64 l3, 1, 0, p0;\n"                \
+                 "or.b64 l0, l0, l1; or.b64 l0, l0, l2; or.b64 %0, l0, l3; }"                      \
+                 : "=l"(result)                                                                    \
+                 : "l"(a), "l"(b), "l"(c))
 
 // clang-format off
 #define ONE(X, kind, op, d, s) X(kind, op " " d "0, " s "1")
@@ -106,7 +107,8 @@ struct instruction {
 static const instruction instructions[] = {INSTRUCTIONS(AS_ENTRY)};
 
 constexpr int FIRST = __COUNTER__ + 1;
-#define AS_CASE(kind, code) case __COUNTER__ - FIRST: RUN(code); break;
+#define AS_CASE(kind, code)                                                                        \
+    case __COUNTER__ - FIRST: RUN(code); break;
 
 __global__ void run(int which, const word *in, word *out) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -125,15 +127,31 @@ static word next_random() {
 // Zeros, the smallest and largest of each range, infinity, NaN, and halves that test rounding.
 static word float_input(int exponent_bits, int fraction_bits, int edge) {
     const word top = (1ULL << exponent_bits) - 1, one = top / 2, unit = 1ULL << fraction_bits;
-    const word edges[EDGES / 2] = {0, 1, unit - 1, unit, one * unit, one * unit + 1, (one - 1) * unit, one * unit + unit / 2, (one + 1) * unit + unit / 4, top * unit - 1, top * unit, top * unit + unit / 2};
+    const word edges[EDGES / 2] = {0,
+                                   1,
+                                   unit - 1,
+                                   unit,
+                                   one * unit,
+                                   one * unit + 1,
+                                   (one - 1) * unit,
+                                   one * unit + unit / 2,
+                                   (one + 1) * unit + unit / 4,
+                                   top * unit - 1,
+                                   top * unit,
+                                   top * unit + unit / 2};
     const word sign = edge < 0 ? next_random() & 1 : edge & 1, spread = exponent_bits > 5 ? 70 : 20;
-    const word rest = edge < 0 ? (one - spread / 2 + next_random() % spread) * unit + next_random() % unit : edges[edge / 2];
+    const word rest =
+        edge < 0 ? (one - spread / 2 + next_random() % spread) * unit + next_random() % unit
+                 : edges[edge / 2];
     return sign << (exponent_bits + fraction_bits) | rest;
 }
 
 static word input(char kind, int edge, int operand) {
-    const word edges[EDGES / 2] = {0, 1, 2, 15, 31, 32, 64, 0x7fff, 0xffff, 0x7fffffff, 0xffffffff, 0x7fffffffffffffff};
-    const word integer = edge < 0 ? next_random() >> next_random() % 8 * 8 : edge & 1 ? ~edges[edge / 2] : edges[edge / 2];
+    const word edges[EDGES / 2] = {0,  1,      2,      15,         31,         32,
+                                   64, 0x7fff, 0xffff, 0x7fffffff, 0xffffffff, 0x7fffffffffffffff};
+    const word integer = edge < 0   ? next_random() >> next_random() % 8 * 8
+                         : edge & 1 ? ~edges[edge / 2]
+                                    : edges[edge / 2];
     float moderate = float(next_random() % 1000000 + 1) / 330000;
     uint32_t bits;
     memcpy(&bits, &moderate, sizeof bits);
@@ -151,8 +169,11 @@ static word input(char kind, int edge, int operand) {
 
 // PTX leaves open which NaN a double operation gives.
 static word settled(const instruction &op, word result) {
-    return strstr(op.code, " l0") && strchr("df", op.kind) && !strstr(op.code, "64.f") && (result << 1) > 0xffe0000000000000 ? ~0ULL
-           : strstr(op.code, ".f64.f") && (result << 1) > 0xffe0000000000000 ? ~0ULL : result;
+    return strstr(op.code, " l0") && strchr("df", op.kind) && !strstr(op.code, "64.f") &&
+                   (result << 1) > 0xffe0000000000000
+               ? ~0ULL
+           : strstr(op.code, ".f64.f") && (result << 1) > 0xffe0000000000000 ? ~0ULL
+                                                                             : result;
 }
 
 int main(int argc, char **) {
@@ -175,9 +196,11 @@ int main(int argc, char **) {
             hash = (hash ^ settled(op, out[i])) * 0x9e3779b97f4a7c15;
             hash ^= hash >> 29;
             if (argc > 1 && op.kind != 'a')
-                printf("%s: %llx %llx %llx gives %llx\n", op.code, in[3 * i], in[3 * i + 1], in[3 * i + 2], settled(op, out[i]));
+                printf("%s: %llx %llx %llx gives %llx\n", op.code, in[3 * i], in[3 * i + 1],
+                       in[3 * i + 2], settled(op, out[i]));
         }
-        printf("%.*s %s", int(strcspn(op.code, " ")), op.code, op.kind == 'a' ? "about" : "exactly");
+        printf("%.*s %s", int(strcspn(op.code, " ")), op.code,
+               op.kind == 'a' ? "about" : "exactly");
         for (int i = 0; i < (op.kind == 'a' ? SHOWN : 1); i++)
             printf(" %llx", op.kind == 'a' ? out[i] : hash);
         printf("\n");

@@ -1,0 +1,73 @@
+// Warps below the last matrix row skip the closing barrier, so they pair with the wrong barrier and
+// refill the tile too early.
+#include <cmath>
+#include <cstdio>
+#include <tigertail.h>
+#include <vector>
+
+constexpr int M = 24, N = 32, K = 64, T = 16;
+
+__global__ void matmul(const float *A, const float *B, float *out) {
+    TT_TRACE(out, M, N);
+    TT_INPUT(A, M, K);
+    TT_INPUT(B, K, N);
+    __shared__ float As[T][T], Bs[T][T];
+    const int tx = threadIdx.x, ty = threadIdx.y;
+    const int row = blockIdx.y * T + ty, col = blockIdx.x * T + tx;
+    const bool live = row < M; // the same for all lanes of a warp
+    float acc = 0.f;
+    for (int k0 = 0; k0 < K; k0 += T) {
+        As[ty][tx] = live ? A[row * K + k0 + tx] : 0.f;
+        Bs[ty][tx] = B[(k0 + ty) * N + col];
+        __syncthreads();
+        for (int k = 0; k < T; ++k)
+            acc += As[ty][k] * Bs[k][tx];
+#ifdef FIXED
+        __syncthreads();
+#else
+        if (live)
+            __syncthreads(); // FAULT
+#endif
+    }
+    if (live)
+        out[row * N + col] = acc;
+}
+
+static float gen() {
+    static unsigned s = 136;
+    s = s * 1664525u + 1013904223u;
+    return ((s >> 24) - 127.5f) / 64;
+}
+template <class V> static V *upload(const std::vector<V> &h) {
+    V *d = nullptr;
+    cudaMalloc(&d, h.size() * sizeof(V));
+    cudaMemcpy(d, h.data(), h.size() * sizeof(V), cudaMemcpyHostToDevice);
+    return d;
+}
+
+int main() {
+    std::vector<float> A(M * K), B(K * N), got(M * N);
+    for (float &v : A)
+        v = gen();
+    for (float &v : B)
+        v = gen();
+    std::vector<double> want(M * N);
+    for (int i = 0; i < M; ++i)
+        for (int j = 0; j < N; ++j)
+            for (int k = 0; k < K; ++k)
+                want[i * N + j] += (double)A[i * K + k] * B[k * N + j];
+    float *dA = upload(A), *dB = upload(B), *dOut = upload(got);
+    matmul<<<dim3(N / T, (M + T - 1) / T), dim3(T, T)>>>(dA, dB, dOut);
+    cudaMemcpy(got.data(), dOut, got.size() * sizeof(got[0]), cudaMemcpyDeviceToHost);
+    if (cudaError_t e = cudaGetLastError())
+        fprintf(stderr, "cuda error: %s\n", cudaGetErrorString(e));
+    int bad = 0, first = 0;
+    for (int p = 0; p < (int)got.size(); ++p)
+        if (!(std::fabs(got[p] - want[p]) <= 1e-3 * (1 + std::fabs(want[p]))) && bad++ == 0)
+            first = p;
+    printf("mismatches: %d\n", bad);
+    if (bad)
+        printf("first: %d,%d got %g want %g\n", first / N, first % N, (double)got[first],
+               want[first]);
+    return 0;
+}

@@ -1,0 +1,90 @@
+# Included by the Makefile. Programs to trace are built into $(PROGRAMS); one that has an
+# #ifdef FIXED is built a second time, as NAME_fixed.
+PROGRAMS := $(BUILD)/tests/programs
+JOBS ?= $(shell nproc)
+.PHONY: test-programs run-unit run-scripts test-sanitize fuzz mutation bench lint
+
+SOURCES := $(filter-out samples/torch_extension.cu, \
+    $(wildcard kernels/*.cu samples/*.cu tests/cases/*.cu tests/programs/*.cu))
+ifeq ($(wildcard $(CUDA_INCLUDE)/cublas_v2.h),)
+SOURCES := $(filter-out tests/programs/library.cu,$(SOURCES))
+endif
+names = $(addprefix $(PROGRAMS)/,$(basename $(notdir $1)))
+BUILDS := $(call names,$(SOURCES)) $(addsuffix _fixed,$(call names,$(shell grep -l FIXED $(SOURCES)))) \
+    $(addprefix $(PROGRAMS)/,linked softmax_fast softmax_debug static)
+vpath %.cu $(sort $(dir $(SOURCES)))
+
+ARCH := -arch=compute_90
+BUILD_PROGRAM = mkdir -p $(@D) && $(NVCC) $$($(BUILD)/bin/tigertail flags) $(ARCH) -w $(filter %.cu,$^) -o $@
+$(BUILDS): trace/tigertail.h | $(PRODUCT)
+$(call names,$(wildcard kernels/*.cu)): kernels/harness.cuh
+$(PROGRAMS)/%: %.cu
+	$(BUILD_PROGRAM)
+$(PROGRAMS)/%_fixed: %.cu
+	$(BUILD_PROGRAM) -DFIXED
+$(PROGRAMS)/library: library.cu
+	$(BUILD_PROGRAM) -lcublas
+$(PROGRAMS)/linked: ARCH := -arch=sm_90
+$(PROGRAMS)/linked: $(wildcard tests/programs/linked/*.cu)
+	$(BUILD_PROGRAM) -rdc=true
+$(PROGRAMS)/softmax_fast: softmax.cu
+	$(BUILD_PROGRAM) --use_fast_math
+$(PROGRAMS)/softmax_debug: softmax.cu
+	$(BUILD_PROGRAM) -G
+# As nvcc builds by default: a static cudart, its usual architecture, and no line info.
+$(PROGRAMS)/static: sgemm_tiled.cu
+	mkdir -p $(@D) && $(NVCC) -DTIGERTAIL -Itrace $< -o $@
+
+$(BUILD)/objects/tests/%.o: INCLUDES += -Itests
+SUPPORT := $(call objects,tests/support)
+$(BUILD)/tests/unit: $(call objects,tests/unit) $(SUPPORT) $(call objects,src/cpu) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) $(filter-out %/refusals.o,$^) $(CHECK_LIBS) $(LIBS) -Wl,-rpath,'$$ORIGIN/../lib/tigertail' -o $@
+$(BUILD)/tests/scripts $(BUILD)/tests/mutation $(BUILD)/tests/bench: \
+        $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(SUPPORT) $(CORE)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(CHECK_LIBS) $(LIBS) -Wl,-rpath,'$$ORIGIN/../lib/tigertail' -o $@
+
+TEST_ENVIRONMENT = ROOT='$(CURDIR)' BUILT='$(abspath $(BUILD))' NVCC='$(abspath $(NVCC))' \
+    PROGRAMS='$(abspath $(PROGRAMS))' PATH="$$PATH:$(CURDIR)/.deps/usr/bin:$(CURDIR)/.deps/conda/bin"
+BACKEND := cpu
+test-programs: all $(BUILDS) $(addprefix $(BUILD)/tests/,unit scripts mutation bench)
+run-unit run-scripts: run-%: test-programs
+	$(TEST_ENVIRONMENT) BACKEND=$(BACKEND) $(BUILD)/tests/$*
+
+test:
+	@$(MAKE) --no-print-directory -s -j$(JOBS) -Otarget run-unit run-scripts
+test-gpu:
+	@$(MAKE) --no-print-directory -s -j$(JOBS) -Otarget run-unit run-scripts BACKEND=gpu
+
+# The sanitizer's library must be loaded ahead of the CPU backend in each traced program.
+sanitized = $(MAKE) --no-print-directory -s -j$(JOBS) -Otarget BUILD=$(BUILD)/$1 PROGRAMS=$(PROGRAMS) \
+    CFLAGS='-O1 -g -fsanitize=$2 -fno-sanitize-recover=all' SANITIZER=$$($(CC) -print-file-name=lib$1.so)
+test-sanitize: test-programs
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call sanitized,asan,address$(comma)undefined) run-unit run-scripts
+	TSAN_OPTIONS=halt_on_error=1 CK_RUN_SUITE=slices $(call sanitized,tsan,thread) run-unit
+comma := ,
+
+MUTANTS ?= 200
+mutation: test-programs
+	$(TEST_ENVIRONMENT) BACKEND=$(BACKEND) $(BUILD)/tests/mutation $(MUTANTS)
+
+bench: test-programs $(PROGRAMS)/timed $(PROGRAMS)/timed_printf
+	$(TEST_ENVIRONMENT) $(BUILD)/tests/bench
+$(PROGRAMS)/timed $(PROGRAMS)/timed_printf: ARCH := -arch=sm_90
+$(PROGRAMS)/timed $(PROGRAMS)/timed_printf: tests/bench/timed.cu kernels/sgemm_register.cu | $(PRODUCT)
+	mkdir -p $(@D) && $(NVCC) $$($(BUILD)/bin/tigertail flags) $(ARCH) -O2 -w $< -o $@ $(if $(filter %printf,$@),-DWITH_PRINTF)
+
+# One libFuzzer program serves every parser; FUZZ_TARGET picks one.
+FUZZ_RUNS ?= 20000
+FUZZED := $(wildcard $(addprefix src/,base/*.c ptx/*.c instrument/*.c model/*.c request/*.c executor/*.c))
+$(BUILD)/tests/fuzz: tests/fuzz/fuzz.c $(FUZZED) $(BUILD)/generated/ring.ptx
+	@mkdir -p $(@D)
+	clang -std=c11 $(INCLUDES) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
+	    -Wa,-I$(BUILD)/generated -I$(BUILD)/generated $(filter %.c,$^) $(DEPS_LDFLAGS) $(LIBS) -o $@
+fuzz: $(BUILD)/tests/fuzz
+	NVCC='$(NVCC)' tests/fuzz/run $(BUILD) $(FUZZ_RUNS)
+
+lint: $(BUILD)/generated/runtime_calls.def $(BUILD)/generated/built_with.h
+	scripts/setup lint
+	scripts/lint $(CUDA_INCLUDE) -std=c11 -Itests $(INCLUDES)

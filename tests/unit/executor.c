@@ -1,0 +1,136 @@
+/* The executor's fast routines against its slow ones, and the device's end of the ring. */
+#include "unit/suites.h"
+
+#include "base/system.h"
+#include "cpu/device.h"
+#include "executor/machine.h"
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const fast_forms[] = {
+#define LANES(name, mnemonics, ...) mnemonics,
+#include "executor/lanes.def"
+#undef LANES
+};
+
+static uint64_t awkward_bits(uint64_t n) {
+    static const uint64_t edges[] = {0,         1,          31,         32,
+                                     64,        UINT64_MAX, 1U << 31,   1ULL << 63,
+                                     INT32_MAX, 0x7f800000, 0x3f800000, 0x3ff0000000000000};
+    uint64_t random = hash_mix(n, 1);
+    return random % 3 ? hash_mix(random, 2) : edges[random / 3 % COUNT_OF(edges)];
+}
+
+static void compare_routines(const char *mnemonic) {
+    enum { ROW = 8 * WARP_SIZE, OPERANDS = 4 };
+    struct ptx_instruction instruction = {.guard = NONE};
+    ptx_decode_mnemonic(&instruction, mnemonic);
+    enum ptx_opcode opcode = instruction.opcode;
+    instruction.operand_count =
+        opcode == OP_MAD || opcode == OP_FMA || opcode == OP_SELP                      ? 4
+        : opcode == OP_MOV || opcode == OP_CVT || opcode == OP_NEG || opcode == OP_NOT ? 2
+                                                                                       : 3;
+    struct op op = {.run = run_evaluate, .instruction = &instruction};
+    for (uint32_t i = 0; i < OPERANDS; i++) {
+        enum type type = ptx_operand_type(&instruction, i);
+        *(i ? &op.in[i - 1] : &op.result) = (struct row){
+            i * ROW, BANK_REGISTERS, (uint8_t)(type == TYPE_PRED ? 0 : type_size(type)), false};
+    }
+    op_routine *fast = lanes_routine(&op);
+    ck_assert_msg(fast, "%s has no fast routine", mnemonic);
+    for (uint64_t round = 0; round < 200; round++) {
+        uint64_t slow_rows[OPERANDS * WARP_SIZE], fast_rows[OPERANDS * WARP_SIZE];
+        uint32_t lanes = round % 2 ? ALL_LANES : (uint32_t)hash_mix(round, 3);
+        for (size_t i = 0; i < COUNT_OF(slow_rows); i++)
+            slow_rows[i] = fast_rows[i] = awkward_bits(round << 16 | i);
+        run_evaluate(&(struct warp){.banks = {(char *)slow_rows}}, &op, lanes);
+        fast(&(struct warp){.banks = {(char *)fast_rows}}, &op, lanes);
+        for (size_t i = 0; i < COUNT_OF(slow_rows); i++)
+            if (slow_rows[i] != fast_rows[i] &&
+                !(instruction.type == TYPE_F64 && isnan(double_from_bits(slow_rows[i])) &&
+                  isnan(double_from_bits(fast_rows[i]))))
+                ck_abort_msg("%s differs", mnemonic);
+    }
+}
+
+START_TEST(fast_routines_agree_with_slow_ones) {
+    char *forms = pool_format(&test_pool, "%s", fast_forms[_i]);
+    for (char *mnemonic; (mnemonic = strsep(&forms, " "));)
+        compare_routines(mnemonic);
+}
+END_TEST
+
+/* The bound is 2^-20 of the result, or of 1 for a smaller one; 2^-10 for tanh. */
+START_TEST(approximations_are_near_the_h100s) {
+    const char *got = shell("run -- instructions | grep about").out,
+               *wanted = shell("grep about \"$ROOT/tests/data/instructions.txt\"").out;
+    size_t count = 0;
+    for (char *end; *wanted; got++, wanted++) {
+        double bound = text_starts_with(wanted, "tanh") ? 0x1p-10 : 0x1p-20;
+        ck_assert(!strncmp(got, wanted, strcspn(wanted, " ")));
+        for (got = strstr(got, "about") + strlen("about"),
+            wanted = strstr(wanted, "about") + strlen("about");
+             *wanted != '\n'; count++) {
+            double a = (double)float_from_bits(strtoul(got, &end, 16));
+            got = end;
+            double b = (double)float_from_bits(strtoul(wanted, &end, 16));
+            wanted = end;
+            ck_assert_double_le(fabs(a - b), bound * fmax(fabs(b), 1));
+        }
+    }
+    ck_assert_uint_gt(count, 500);
+}
+END_TEST
+
+START_TEST(a_dead_host_does_not_leave_the_kernel_spinning) {
+    static const char text[] =
+        ".version 8.0\n.target sm_90\n.address_size 64\n.entry k() { .reg .b32 n; .reg .pred p; "
+        "mov.u32 n, 0;\n"
+        "again: add.u32 n, n, 1; setp.lt.u32 p, n, 100000000; @p bra again; ret; }";
+    struct failure failure;
+    struct ptx_module module;
+    struct ptx_kernel kernel;
+    struct ptx_facts facts;
+    struct plan plan;
+    struct kernel_copy copy = {0};
+    struct pass_state state;
+    ck_assert(memory_open(&device.memory, &failure) &&
+              ptx_scan_module(&test_pool, text, &module, &failure) &&
+              ptx_parse_kernel(&test_pool, &module, "k", &kernel, &failure));
+    ptx_normalise(&test_pool, &kernel, true, EXECUTOR_ARCHITECTURE);
+    ck_assert(ptx_gather_facts(&test_pool, &kernel, &facts, &failure));
+    plan_build(&test_pool, &facts, NEW(&test_pool, bool, kernel.code.count), &plan);
+    struct launch launch = {.kernel = "k", .shape = {{1, 1, 1}, {64, 1, 1}, 0, false}};
+    struct replay replay = {.pool = &test_pool,
+                            .backend = &cpu_backend,
+                            .launch = &launch,
+                            .facts = &facts,
+                            .regions = &(struct regions){0},
+                            .limits = {.patience = 0.1, .ring_rows = RING_LONGEST_RECORD}};
+    struct log log = {.plan = &plan, .blocks = {&(struct pass_block){0}, 1, 1}};
+    ck_assert(replay_open(&replay, &failure));
+    instrument_kernel(
+        &test_pool,
+        &(struct instrument_request){&facts, &plan, replay.is_pointer, replay.is_borrowed},
+        &copy.code);
+    ck_assert(
+        cpu_backend.load(&launch, copy.code.ptx, &copy.module, &failure) &&
+        replay_prepare(&replay, &copy, &(struct pass_request){.log = &log}, &state, &failure) &&
+        cpu_backend.start(copy.module, &launch, &failure));
+    while (cpu_backend.poll(copy.module, &failure) == BACKEND_RUNNING)
+        clock_sleep(0.01);
+    ck_assert(replay_read(&replay, cpu_backend.variable(copy.module, INSTRUMENT_STATE), &state,
+                          sizeof state, &failure));
+    ck_assert_uint_eq(state.stop, PASS_HOST_SILENT);
+}
+END_TEST
+
+Suite *executor_suite(void) {
+    Suite *suite = suite_create("executor");
+    TCase *all = add_case(suite, "executor");
+    tcase_add_loop_test(all, fast_routines_agree_with_slow_ones, 0, COUNT_OF(fast_forms));
+    tcase_add_test(all, approximations_are_near_the_h100s);
+    tcase_add_test(all, a_dead_host_does_not_leave_the_kernel_spinning);
+    return suite;
+}

@@ -1,0 +1,10 @@
+#include "unit/suites.h"
+
+int main(void) {
+    SRunner *runner = srunner_create(requests_suite());
+    srunner_add_suite(runner, ptx_suite());
+    srunner_add_suite(runner, executor_suite());
+    srunner_add_suite(runner, slices_suite());
+    srunner_add_suite(runner, store_suite());
+    return run_suites(runner);
+}

@@ -1,0 +1,13 @@
+/* Each file here makes one suite. */
+#ifndef TT_TESTS_UNIT_SUITES_H
+#define TT_TESTS_UNIT_SUITES_H
+
+#include "support/support.h"
+
+Suite *requests_suite(void);
+Suite *ptx_suite(void);
+Suite *executor_suite(void);
+Suite *slices_suite(void);
+Suite *store_suite(void);
+
+#endif
