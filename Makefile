@@ -1,17 +1,18 @@
 # make            builds build/bin/tigertail and its libraries
 # make demo       traces a faulty kernel and prints the answer
 # make test       runs the Check suites on the CPU backend; make test-gpu runs them on a GPU
+# make install    takes PREFIX and DESTDIR; so does make uninstall. make dist packs the source
 # make lint       runs the formatter's check and the linters
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes $(WERROR)
 
-.PHONY: all demo test test-gpu clean
+.PHONY: all demo test test-gpu install uninstall dist clean
 .DELETE_ON_ERROR:
 all:
 
-ifneq ($(MAKECMDGOALS),clean)
+ifneq ($(filter-out clean dist uninstall,$(or $(MAKECMDGOALS),all)),)
 include $(BUILD)/config.mk
 endif
 
@@ -44,6 +45,7 @@ $(BUILD)/objects/%.o: %.c $(BUILD)/config.mk
 $(BUILD)/objects/src/executor/lanes.o: COMPILE += -O3
 $(BUILD)/objects/src/instrument/instrument.o: $(BUILD)/generated/ring.ptx
 $(BUILD)/objects/src/store/write.o: trace/schema.sql
+$(BUILD)/objects/src/report/report.o: $(wildcard src/report/page.*)
 $(BUILD)/objects/src/cli/main.o: src/cli/help.txt
 $(BUILD)/objects/src/cpu/refusals.o: $(BUILD)/generated/runtime_calls.def
 $(BUILD)/objects/src/cli/toolkit.o: $(BUILD)/generated/built_with.h
@@ -99,6 +101,36 @@ $(LIB)/python/%.py: src/python/%.py
 
 demo: all
 	$(BUILD)/bin/tigertail run --trace-elem 255,64 -f -o $(BUILD)/demo.db samples/wrong_tile_column.cu
+
+# An install finds its own files relative to bin/tigertail, so it can be moved.
+PREFIX ?= /usr/local
+TO := $(DESTDIR)$(PREFIX)
+VERSION := $(shell sed -n 's/^\#define VERSION "\(.*\)"/\1/p' src/cli/main.c)
+
+install: all $(BUILD)/tigertail.1
+	mkdir -p '$(TO)/bin' '$(TO)/include' '$(TO)/lib/pkgconfig' '$(TO)/share/man/man1' '$(TO)/share/tigertail'
+	install -m 755 $(BUILD)/bin/tigertail '$(TO)/bin'
+	install -m 644 trace/tigertail.h '$(TO)/include'
+	install -m 644 $(BUILD)/tigertail.1 '$(TO)/share/man/man1'
+	rm -rf '$(TO)/lib/tigertail'
+	cp -RP $(LIB) '$(TO)/lib'
+	cp -R trace/queries trace/schema.sql '$(TO)/share/tigertail'
+	sed 's/@VERSION@/$(VERSION)/' scripts/tigertail.pc.in > '$(TO)/lib/pkgconfig/tigertail.pc'
+
+uninstall:
+	rm -f '$(TO)/bin/tigertail' '$(TO)/include/tigertail.h' '$(TO)/lib/pkgconfig/tigertail.pc' \
+	    '$(TO)/share/man/man1/tigertail.1'
+	rm -rf '$(TO)/lib/tigertail' '$(TO)/share/tigertail'
+
+$(BUILD)/tigertail.1: src/cli/help.txt scripts/manual
+	@mkdir -p $(@D)
+	scripts/manual $(VERSION) < $< > $@
+
+dist:
+	@mkdir -p $(BUILD)
+	tar -czf $(BUILD)/tigertail-$(VERSION).tar.gz --owner=0 --group=0 --sort=name \
+	    --exclude='*.db' --exclude=__pycache__ --transform 's|^|tigertail-$(VERSION)/|' \
+	    .ci .clang-format .clang-tidy .gitignore LICENSE Makefile README.md docs kernels samples scripts src tests trace
 
 clean:
 	rm -rf $(BUILD)

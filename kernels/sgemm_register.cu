@@ -1,6 +1,10 @@
 // A block makes a 128x128 tile of C, and each thread keeps 8x8 of it in registers.
 #include "harness.cuh"
 
+#ifndef AFTER_STEP // where the benchmark puts a printf, to compare with
+#define AFTER_STEP(row, col, k, sum)
+#endif
+
 constexpr int TILE = 128, DEPTH = 8, EACH = 8, SIDE = TILE / EACH, THREADS = SIDE * SIDE;
 
 __global__ void __launch_bounds__(THREADS)
@@ -27,8 +31,10 @@ __global__ void __launch_bounds__(THREADS)
                 b[i] = Bs[k][x + i];
             }
             for (int i = 0; i < EACH; i++)
-                for (int j = 0; j < EACH; j++)
+                for (int j = 0; j < EACH; j++) {
                     sums[i][j] += a[i] * b[j];
+                    AFTER_STEP(top + y + i, left + x + j, k0 + k, sums[i][j]);
+                }
         }
         __syncthreads();
     }

@@ -30,20 +30,22 @@ $(PROGRAMS)/linked: $(wildcard tests/programs/linked/*.cu)
 $(PROGRAMS)/softmax_fast: softmax.cu
 	$(BUILD_PROGRAM) --use_fast_math
 $(PROGRAMS)/softmax_debug: softmax.cu
-	$(BUILD_PROGRAM) -G
+	$(BUILD_PROGRAM) -G 2>/dev/null
 # As nvcc builds by default: a static cudart, its usual architecture, and no line info.
 $(PROGRAMS)/static: sgemm_tiled.cu
 	mkdir -p $(@D) && $(NVCC) -DTIGERTAIL -Itrace $< -o $@
 
 $(BUILD)/objects/tests/%.o: INCLUDES += -Itests
+TEST_LIBS = $(CHECK_LIBS) $(LIBS) $(DEPS_FOLDERS:%=-Wl,-rpath,'$(CURDIR)/%') \
+    -Wl,-rpath,'$$ORIGIN/../lib/tigertail'
 SUPPORT := $(call objects,tests/support)
 $(BUILD)/tests/unit: $(call objects,tests/unit) $(SUPPORT) $(call objects,src/cpu) $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) $(filter-out %/refusals.o,$^) $(CHECK_LIBS) $(LIBS) -Wl,-rpath,'$$ORIGIN/../lib/tigertail' -o $@
+	$(LINK) $(filter-out %/refusals.o,$^) $(TEST_LIBS) -o $@
 $(BUILD)/tests/scripts $(BUILD)/tests/mutation $(BUILD)/tests/bench: \
         $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(SUPPORT) $(CORE)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(CHECK_LIBS) $(LIBS) -Wl,-rpath,'$$ORIGIN/../lib/tigertail' -o $@
+	$(LINK) $^ $(TEST_LIBS) -o $@
 
 TEST_ENVIRONMENT = ROOT='$(CURDIR)' BUILT='$(abspath $(BUILD))' NVCC='$(abspath $(NVCC))' \
     PROGRAMS='$(abspath $(PROGRAMS))' PATH="$$PATH:$(CURDIR)/.deps/usr/bin:$(CURDIR)/.deps/conda/bin"

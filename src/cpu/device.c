@@ -60,37 +60,32 @@ cudaError_t cudaGetLastError(void) {
     return error;
 }
 
-#define ERRORS(X)                                                                                  \
-    X(cudaSuccess, "no error")                                                                     \
-    X(cudaErrorInvalidValue, "invalid argument") X(cudaErrorMemoryAllocation, "out of memory")     \
-        X(cudaErrorInvalidConfiguration, "invalid configuration argument")                         \
-            X(cudaErrorInvalidPitchValue, "invalid pitch argument") X(cudaErrorInvalidSymbol,      \
-                                                                      "invalid device symbol")     \
-                X(cudaErrorInvalidDeviceFunction,                                                  \
-                  "invalid device function") X(cudaErrorInvalidDevice, "invalid device ordinal")   \
-                    X(cudaErrorInvalidResourceHandle,                                              \
-                      "invalid resource handle") X(cudaErrorNotReady, "device not ready")          \
-                        X(cudaErrorIllegalAddress, "an illegal memory access was encountered")     \
-                            X(cudaErrorAssert, "device-side assert triggered")                     \
-                                X(cudaErrorMisalignedAddress, "misaligned address") X(             \
-                                    cudaErrorLaunchFailure, "unspecified launch failure")          \
-                                    X(cudaErrorHostMemoryNotRegistered,                            \
-                                      "pointer does not correspond to a registered memory region")
-#define AS_NAME(error, text)                                                                       \
-    case error: return #error;                                                                     \
-        #define AS_TEXT(error, text)                                                               \
-    case error: return text;
+#define ERROR(code, text) {code, #code, text}
+static const struct error {
+cudaError_t code;
+const char *name, *text;
+} errors[] = {
+ERROR(cudaSuccess, "no error"), ERROR(cudaErrorInvalidValue, "invalid argument"), ERROR(cudaErrorMemoryAllocation, "out of memory"),
+ERROR(cudaErrorInvalidConfiguration, "invalid configuration argument"), ERROR(cudaErrorInvalidPitchValue, "invalid pitch argument"),
+ERROR(cudaErrorInvalidSymbol, "invalid device symbol"), ERROR(cudaErrorInvalidDeviceFunction, "invalid device function"),
+ERROR(cudaErrorInvalidDevice, "invalid device ordinal"), ERROR(cudaErrorInvalidResourceHandle, "invalid resource handle"),
+ERROR(cudaErrorNotReady, "device not ready"), ERROR(cudaErrorIllegalAddress, "an illegal memory access was encountered"),
+ERROR(cudaErrorAssert, "device-side assert triggered"), ERROR(cudaErrorMisalignedAddress, "misaligned address"),
+ERROR(cudaErrorLaunchFailure, "unspecified launch failure"), ERROR(cudaErrorHostMemoryNotRegistered, "pointer does not correspond to a registered memory region"),
+{cudaErrorUnknown, "unrecognized error code", "unrecognized error code"},
+};
+
+static const struct error *find_error(cudaError_t code) {
+const struct error *error = errors;
+while (error->code != code && error->code != cudaErrorUnknown)
+error++;
+return error;
+}
 
 const char *cudaGetErrorName(cudaError_t error) {
-    switch (error) {
-        ERRORS(AS_NAME)
-    default: return "unrecognized error code";
-    }
+return find_error(error)->name;
 }
 
 const char *cudaGetErrorString(cudaError_t error) {
-    switch (error) {
-        ERRORS(AS_TEXT)
-    default: return "unrecognized error code";
-    }
+return find_error(error)->text;
 }

@@ -82,9 +82,7 @@ static void add_loops(struct comparison *comparison, struct finding *finding, ui
 /* Where the variable that a site adds to was last set, or 0. */
 static uint32_t initialisation_of(const struct listing *listing, uint32_t site) {
     uint32_t line = listing->trace->sites.items[site].line;
-    const char *target = line <= listing->line_count && listing->lines
-                             ? source_target(listing->trace->pool, listing->lines[line])
-                             : NULL;
+    const char *target = source_target(listing->trace->pool, listing_statement(listing, line));
     return target ? listing_initialisation(listing, line, target) : 0;
 }
 
@@ -108,15 +106,12 @@ static size_t count_stretches(struct pool *pool, products some, products all, bo
 /* A zero that stands where a missing term's factor should be. */
 static const struct event *find_padding(const struct comparison *comparison) {
     const struct trace *trace = comparison->bad;
-    struct map wanted = {0};
-    struct sum sum, good_sum = {0};
+    struct map wanted = products_count_factors(trace->pool, comparison->missing);
+struct sum sum, good_sum = {0};
     sum_analyse(trace, element_of(comparison), &sum);
     if (comparison->good)
         sum_analyse(comparison->good, &comparison->good->elements.items[comparison->good_element],
                     &good_sum);
-    EACH(product, comparison->missing)
-        for (uint32_t i = 0; i < product->count; i++)
-            *map_slot(trace->pool, &wanted, factor_key(&product->factors[i]), 0) = 0;
     EACH(term, sum.padding) {
         struct product product = product_of_term(trace, term);
         if (product.count && map_get(&wanted, factor_key(product.factors), 0) != NONE)

@@ -30,15 +30,6 @@ static struct path path_of(const struct trace *trace, uint32_t index) {
     return path.read && path.fill ? path : (struct path){.load = path.load};
 }
 
-static struct map count_uses(struct pool *pool, products list) {
-    struct map uses = {0};
-    EACH(product, list)
-        for (uint32_t i = 0; i < product->count; i++)
-            ++*map_slot(pool, &uses, factor_key(&product->factors[i]),
-                        0); /* so NONE stands for 0 */
-    return uses;
-}
-
 /* The missing term that shares the most with a stray one; among equals, the one in the same place.
  */
 static const struct product *counterpart(const struct comparison *comparison,
@@ -67,8 +58,8 @@ static struct map index_by_factor(const struct comparison *comparison) {
 static uint32_t find_wrong_factor(const struct comparison *comparison, products strays,
                                   struct suspect *suspect) {
     struct pool *pool = comparison->bad->pool;
-    struct map wanted = count_uses(pool, comparison->wanted),
-               got = count_uses(pool, comparison->got);
+    struct map wanted = products_count_factors(pool, comparison->wanted),
+               got = products_count_factors(pool, comparison->got);
     size_t foreign[MOST_FACTORS] = {0}, merits[MOST_FACTORS] = {0};
     uint32_t best = 0, strange = 0;
     for (size_t n = 0; n < strays.count; n++) {

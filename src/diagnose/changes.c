@@ -91,9 +91,9 @@ static void reorder(const struct listing *listing, index_list changed, struct fi
         const struct site *site = &trace->sites.items[finding->places[i].site];
         if (site->file != listing->file || site->line > listing->line_count || site->frames)
             continue;
-        is_here = is_marked[site->line] = true;
+        is_here = is_marked[listing->starts[site->line]] = true;
         EACH(line, changed) {
-            if (*line == site->line) {
+            if (*line == listing->starts[site->line]) {
                 put_first(trace, finding, finding->places[i]);
                 finding->message =
                     i ? pool_format(trace->pool,

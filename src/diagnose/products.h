@@ -3,6 +3,7 @@
 #ifndef DIAGNOSE_PRODUCTS_H
 #define DIAGNOSE_PRODUCTS_H
 
+#include "base/map.h"
 #include "base/text.h"
 #include "model/sum.h"
 
@@ -29,6 +30,9 @@ products products_of_inputs(const struct trace *trace, const struct element *ele
 void product_normalise(struct product *product);
 uint64_t factor_key(const struct factor *factor);
 uint64_t product_key(const struct product *product);
+
+/* Maps (a factor's key, 0) to one less than how often it is used, so NONE stands for never. */
+struct map products_count_factors(struct pool *pool, products list);
 
 /* Lines such as "A[255,0..255] * B[0..255,64]". Products that take too many are sorted, and then
  * summarised by the boxes around them. */

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { DEEPEST_CONDITION = 64, FARTHEST = 400 };
+enum { DEEPEST_CONDITION = 64, FARTHEST = 400, LONGEST_STATEMENT = 2000 };
 
 static bool is_name_character(char c) {
     return isalnum((unsigned char)c) || c == '_';
@@ -127,11 +127,35 @@ static void choose_branch(struct listing *listing, const index_list *starts) {
             listing->lines[line] = "";
 }
 
+static bool is_unfinished(const char *text) {
+size_t length = strlen(text);
+int depth = 0;
+for (const char *at = text; *at && *at != '{'; at++)
+depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
+while (length && isspace((unsigned char)text[length - 1]))
+length--;
+return length && length < LONGEST_STATEMENT && !strchr(text, '{') && (depth > 0 || strchr("=+-*/?&|", text[length - 1]));
+}
+
+static void join_statements(struct listing *listing) {
+for (uint32_t line = 1, start = 0; line <= listing->line_count; line++) {
+const char *text = *listing->lines[line] == '#' ? "" : listing->lines[line];
+bool goes_on = start && (is_unfinished(listing->lines[start]) || *text == '?' || *text == ':');
+listing->starts[line] = start = goes_on ? start : line;
+listing->lines[line] = "";
+listing->lines[start] = goes_on ? pool_format(listing->trace->pool, "%s %s", listing->lines[start], text) : text;
+}
+}
+
+const char *listing_statement(const struct listing *listing, uint32_t line) {
+return line - 1 < listing->line_count ? listing->lines[listing->starts[line]] : "";
+}
+
 struct listing listing_of(struct trace *trace, uint32_t file) {
     const struct source_file *source = &trace->files.items[file];
     struct listing listing = {trace, file, (uint32_t)source->lines.count,
                               NEW(trace->pool, const char *, source->lines.count + 1),
-                              NEW(trace->pool, bool, source->lines.count + 1)};
+                              NEW(trace->pool, uint32_t, source->lines.count + 1), NEW(trace->pool, bool, source->lines.count + 1)};
     index_list open[DEEPEST_CONDITION];
     bool in_comment = false;
     int depth = 0;
@@ -154,8 +178,7 @@ struct listing listing_of(struct trace *trace, uint32_t file) {
         if (depth && text_starts_with(directive, "endif"))
             choose_branch(&listing, &open[--depth]);
     }
-    for (uint32_t line = 1; line <= listing.line_count; line++)
-        listing.lines[line] = *listing.lines[line] == '#' ? "" : listing.lines[line];
+    join_statements(&listing);
     return listing;
 }
 
@@ -187,7 +210,8 @@ index_list listing_loops(const struct listing *listing, uint32_t line) {
     index_list loops = {0};
     bool is_adjacent = true;
     int depth = 0;
-    for (uint32_t at = line; at && line <= listing->line_count && line - at < FARTHEST &&
+line = line - 1 < listing->line_count ? listing->starts[line] : 0;
+    for (uint32_t at = line; at && line - at < FARTHEST &&
                              !starts_function(listing->lines[at]);
          at--) {
         const char *text = listing->lines[at];

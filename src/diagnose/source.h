@@ -5,17 +5,22 @@
 
 #include "model/trace.h"
 
-/* One file, without comments, and with the lines that #if left out made empty. */
+/* One file, without comments, and with the lines that #if left out made empty. A statement that
+ * runs over several lines is joined onto its first. */
 struct listing {
     struct trace *trace;
     uint32_t file, line_count;
     const char **lines; /* from 1 */
-    bool *has_code;
+    uint32_t *starts; /* for each line: where its statement starts */
+bool *has_code;
 };
 
 struct listing listing_of(struct trace *trace, uint32_t file);
 /* The listing of a site's file; it has no lines if there is no line info. */
 struct listing listing_at(struct trace *trace, uint32_t site);
+
+/* The whole statement that a line is a part of, or "". */
+const char *listing_statement(const struct listing *listing, uint32_t line);
 
 typedef VECTOR(const char *) name_list;
 name_list source_names(struct pool *pool, const char *text);

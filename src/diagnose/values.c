@@ -31,7 +31,7 @@ static const char *find_unset_variable(const struct listing *listing, uint32_t l
                                        uint32_t *declaration) {
     name_list names =
         source_names(listing->trace->pool,
-                     line <= listing->line_count && listing->lines ? listing->lines[line] : "");
+                     listing_statement(listing, line));
     const char *found = NULL;
     EACH(name, names) {
         uint32_t at = listing_bare_declaration(listing, line, *name);

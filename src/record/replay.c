@@ -118,8 +118,10 @@ static bool attend(struct replay *replay, struct log *log, struct pass_result *r
         if (taken)
             continue;
         result->rows_taken = ring.consumed;
-        if (had_ended)
-            return true;
+        if (had_ended) {
+replay->pass_seconds += now - started;
+return true;
+}
         enum backend_progress progress = replay->backend->poll(replay->running, failure);
         if (progress == BACKEND_DONE || progress == BACKEND_FAILED)
             replay->running = NULL;

@@ -38,7 +38,8 @@ struct replay {
                                                   /* Set by replay_open. */
     bool *is_pointer, *is_borrowed;               /* as in struct instrument_request */
     uint64_t *variable_addresses;
-    /* Private. */
+    double pass_seconds; /* that the device has spent on passes */
+/* Private. */
     struct backend_module *running;
     struct snapshot snapshot;
     struct pass_range dirty; /* what the last pass may have changed */

@@ -315,6 +315,7 @@ static void finish_trace(struct round *round) {
             PUSH(trace->pool, trace->kernel_lines, *known = evidence_site(&round->evidence, site));
     }
     trace_read_sources(trace);
+trace_set_note(trace, "pass_seconds", pool_format(trace->pool, "%.6f", round->examination->replay.pass_seconds));
     const struct launch_shape *shape = &round->history.launch->shape;
     const char *blocks = round->log.blocks.count == 1
                              ? pool_format(trace->pool, "block %s",

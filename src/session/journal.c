@@ -53,18 +53,18 @@ bool journal_start(struct journal *journal, const char *folder, struct failure *
     return true;
 }
 
-void journal_add(struct journal *journal, struct entry entry, const void *bytes) {
-    size_t end = journal->used + room_for(entry.size);
+void journal_add(struct journal *journal, enum entry_kind kind, uint32_t launch, uint32_t index, uint32_t size, const void *bytes) {
+    size_t end = journal->used + room_for(size);
     if (journal->header->is_cut ||
         (end > journal->size && !grow(journal, MAX(2 * journal->size, end)))) {
         journal->header->is_cut = true;
         return;
     }
     struct entry *added = (void *)((char *)journal->header + journal->used);
-    *added = (struct entry){ENTRY_NONE, entry.launch, entry.index, entry.size};
-    if (entry.size)
-        memcpy(added->bytes, bytes, entry.size);
-    __atomic_store_n(&added->kind, entry.kind, __ATOMIC_RELEASE);
+    *added = (struct entry){ENTRY_NONE, launch, index, size};
+    if (size)
+        memcpy(added->bytes, bytes, size);
+    __atomic_store_n(&added->kind, kind, __ATOMIC_RELEASE);
     journal->used = end;
 }
 
@@ -76,7 +76,7 @@ void journal_say(struct journal *journal, enum entry_kind kind, uint32_t launch,
     size_t length = (size_t)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     journal_add(journal,
-                (struct entry){kind, launch, index, (uint32_t)MIN(length, sizeof text - 1)}, text);
+                kind, launch, index, (uint32_t)MIN(length, sizeof text - 1), text);
 }
 
 const char *journal_path(struct pool *pool, const char *folder, uint32_t ordinal) {

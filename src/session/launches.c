@@ -81,7 +81,7 @@ static bool arrive(void *context, struct failure *failure) {
     memcpy(entry.grid, launch->shape.grid, sizeof entry.grid);
     memcpy(entry.block, launch->shape.block, sizeof entry.block);
     journal_add(&session.journal,
-                (struct entry){ENTRY_LAUNCH, launch->number, kernel->number, sizeof entry}, &entry);
+                ENTRY_LAUNCH, launch->number, kernel->number, sizeof entry, &entry);
     session.pending.count = 0;
     session.pending_part = NONE;
     if (is_wanted) {
@@ -135,13 +135,13 @@ static bool read_pending(void *context, struct failure *failure) {
         if (session.pending_part == NONE && real[i] != value->bits)
             journal_add(
                 &session.journal,
-                (struct entry){ENTRY_CHANGED, launch->number, value->errand_value, sizeof *real},
+                ENTRY_CHANGED, launch->number, value->errand_value, sizeof *real,
                 &real[i]);
     }
     if (session.pending_part != NONE)
         journal_add(&session.journal,
-                    (struct entry){ENTRY_REPRODUCED, launch->number, session.pending_part,
-                                   (uint32_t)(session.pending.count * sizeof *real)},
+                    ENTRY_REPRODUCED, launch->number, session.pending_part,
+                                   (uint32_t)(session.pending.count * sizeof *real),
                     real);
     return true;
 }

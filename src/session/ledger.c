@@ -82,7 +82,7 @@ static bool note_write(void *context, struct failure *failure) {
                                 change->is_exact};
     if (session.options.follow)
         journal_add(&session.journal,
-                    (struct entry){ENTRY_WRITE, session.launch_count, 0, sizeof entry}, &entry);
+                    ENTRY_WRITE, session.launch_count, 0, sizeof entry, &entry);
     return true;
 }
 
@@ -116,7 +116,7 @@ void ledger_note_launch(const struct launch *launch, const struct known_kernel *
         session_lost_track();
     if (session.options.follow &&
         (!launch->arguments || (kernel->facts && kernel->stores_anywhere)))
-        journal_add(&session.journal, (struct entry){ENTRY_REACHES, launch->number, NONE, 0}, NULL);
+        journal_add(&session.journal, ENTRY_REACHES, launch->number, NONE, 0, NULL);
     for (uint64_t offset = 0; offset + 8 <= launch->argument_size; offset += 8) {
         bool stores = is_opaque || (offset < kernel->facts->kernel->argument_size &&
                                     kernel->stores_through[offset]);
@@ -128,7 +128,7 @@ void ledger_note_launch(const struct launch *launch, const struct known_kernel *
         region->writer = launch->number;
         if (session.options.follow && region->number != NONE)
             journal_add(&session.journal,
-                        (struct entry){ENTRY_REACHES, launch->number, region->number, 0}, NULL);
+                        ENTRY_REACHES, launch->number, region->number, 0, NULL);
     }
 }
 

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-#define MOST_TERMS 1e8 /* for which --expect is worked out; beyond that, elements are sampled */
+#define MOST_TERMS 4e7 /* for which --expect is worked out; beyond that, elements are sampled */
 
 struct contest {
     struct examination *examination;
@@ -23,13 +23,8 @@ struct contest {
 
 static void set_tolerances(struct contest *contest) {
     const struct options *options = contest->examination->options;
-    enum type type = contest->tensor.type;
-    double usual = type == TYPE_F64    ? 1e-9
-                   : type == TYPE_F32  ? 1e-4
-                   : type == TYPE_F16  ? 1e-2
-                   : type == TYPE_BF16 ? 5e-2
-                                       : 0;
-    contest->rtol = options->rtol >= 0 ? options->rtol : usual;
+    double usual = array_tolerance(contest->tensor.type);
+contest->rtol = options->rtol >= 0 ? options->rtol : usual;
     contest->atol = options->atol >= 0 ? options->atol : usual / 10;
 }
 
@@ -61,12 +56,9 @@ static void compare_value(struct contest *contest, uint64_t index) {
     }
     /* A sum that cancels has the rounding error of its terms, not of its result. */
     double got = array_value(&contest->got, index), wanted = contest->wanted;
-    double size = options->rtol >= 0 ? fabs(wanted) : fmax(fabs(wanted), sqrt(contest->squares));
-    double error = got == wanted || (isnan(got) && isnan(wanted)) ? 0
-                   : isfinite(got - wanted)                       ? fabs(got - wanted)
-                                                                  : (double)INFINITY;
-    bool is_wrong = isinf(error) || error > contest->atol + contest->rtol * size;
-    contest->map[index] = is_wrong ? MAP_MISMATCH : MAP_MATCH;
+    bool is_wrong = !array_values_agree(got, wanted, contest->rtol, contest->atol, options->rtol >= 0 ? 0 : sqrt(contest->squares));
+double error = isfinite(got - wanted) ? fabs(got - wanted) : is_wrong ? (double)INFINITY : 0;
+contest->map[index] = is_wrong ? MAP_MISMATCH : MAP_MATCH;
     /* A wrong value outranks any right one, and then the larger error wins. */
     if (!contest->compared++ || (is_wrong && !contest->wrong) ||
         (is_wrong == (contest->wrong > 0) && error > contest->worst_excess)) {

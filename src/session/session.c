@@ -69,14 +69,12 @@ bool session_start(const struct backend *backend) {
     if (session.journal.header || has_failed || !folder)
         return session.journal.header;
     session.backend = backend;
-    const char *doomed = getenv("TIGERTAIL_FAIL_ALLOCATION"); /* for tests */
     if (!has_request)
         pthread_atfork(NULL, NULL, forget_in_child);
     has_request = has_request || failure_guard(read_request, folder, &failure);
     if ((has_failed = !has_request || !failure_guard(start_journal, NULL, &failure)))
         fprintf(stderr, "tigertail: this process runs untraced: %s\n", failure.message);
-    if (doomed)
-        pool_fail_nth(strtol(doomed, NULL, 10));
+    
     return !has_failed;
 }
 
@@ -148,7 +146,7 @@ struct known_kernel *session_add_kernel(struct known_image *image, const char *s
 }
 
 void session_finished(uint32_t first, uint32_t last) {
-    journal_add(&session.journal, (struct entry){ENTRY_FINISHED, first, last, 0}, NULL);
+    journal_add(&session.journal, ENTRY_FINISHED, first, last, 0, NULL);
 }
 
 void session_status(uint32_t launch, const char *status) {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "store/store.h"
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -74,7 +75,13 @@ static bool choose(struct visit *visit, const char *misfit, bool *is_worthwhile,
             (visit->choices[i] == CHOICE_NOTHING_WRONG && session.stand_ins[i] == NONE);
     }
     visit->kernel->probed = shape;
-    return true;
+/* An element that was named still gets a map of the mismatches around it. */
+const char *miss = NULL;
+uint64_t worst;
+bool is_wrong;
+return !(options->expect || options->reference) || !examination->plan.elements.count || examination->plan.outputs.count ||
+ (options->expect && strcmp(options->expect->output, examination->plan.tensors.items[examination->plan.elements.items[0].tensor].name) != 0) ||
+ search_mismatch(examination, examination->plan.elements.items[0].tensor, &worst, &is_wrong, &miss, failure);
 }
 
 static bool choose_block(struct visit *visit) {
@@ -174,7 +181,7 @@ static void note_progress(struct visit *visit, uint32_t part) {
             drop_part(pool, &session.stand_ins[i]);
             session.is_met[i] = visit->choices[i] == CHOICE_FOUND;
             session.stand_ins[i] = is_last || !session.is_met[i] ? part : NONE;
-            journal_add(&session.journal, (struct entry){ENTRY_MET, session.is_met[i], i, 0}, NULL);
+            journal_add(&session.journal, ENTRY_MET, session.is_met[i], i, 0, NULL);
         }
         all_met &= session.is_met[i];
     }
@@ -200,7 +207,7 @@ static bool save(struct visit *visit, struct failure *failure) {
             trace, failure))
         return !(visit->is_bad_request = true);
     journal_add(&session.journal,
-                (struct entry){ENTRY_PART, examination->replay.launch->number, part, 0}, NULL);
+                ENTRY_PART, examination->replay.launch->number, part, 0, NULL);
     note_progress(visit, part);
     session.pending_part = part;
     EACH(element, trace->elements) {
@@ -293,9 +300,12 @@ void visit_launch(struct launch *launch, struct known_kernel *kernel, const stru
     sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
               &before);
     session.journal.header->busy_since = clock_seconds();
+const char *doomed = getenv("TIGERTAIL_FAIL_ALLOCATION"); /* for tests */
+pool_fail_nth(doomed ? strtol(doomed, NULL, 10) : 0);
     bool done = failure_guard(examine, &visit, &failure),
          is_closed = replay_close(&examination->replay, &unclosed);
     session.journal.header->busy_since = 0;
+pool_fail_nth(0);
     sigaction(SIGINT, &before, NULL);
 
     if (!done && (visit.is_bad_request || examination->is_misdeclared) && !session.errand)

@@ -29,6 +29,7 @@ static const char *const names[] = {
     "guard", "carried", "scale", "store", "data",  "renamed", "softmax", "no_shift_back"};
 constexpr int M = 32, K = 64, T = 16;
 
+// clang-format off
 template <Fault F> __global__ void product(const float *A, const float *B, float *C, int k_end) {
     TT_TRACE(C, M, M);
     TT_INPUT(A, M, K);
@@ -38,23 +39,23 @@ template <Fault F> __global__ void product(const float *A, const float *B, float
     float sum = 0; // FAULT carried
     for (int row = ty; row < M; row += T) {
         sum *= F == CARRIED;
-        for (int k0 = 0; k0 < k_end - (F == SHORT) * T;
-             k0 += F == OVERLAP && k0 < T ? T / 2 : T) { // FAULT short overlap
-            const int side = k0 / T % 2;
+        for (int k0 = 0; k0 < k_end - (F == SHORT) * T; // FAULT short overlap
+             k0 += F == OVERLAP && k0 < T ? T / 2 : T) {
+            const int side = k0 / T % 2, from = F == BUFFER ? 0 : side;
             const float a = A[(row + (F == SHIFTED) * T) % M * K + k0 + tx]; // FAULT shifted
-            if (F != STALE || k0 < k_end - T)                                // FAULT stale
-                As[side][F == FILL ? tx : ty][F == FILL ? ty : tx] = a;      // FAULT fill
+            if (F != STALE || k0 < k_end - T) // FAULT stale
+                As[side][F == FILL ? tx : ty][F == FILL ? ty : tx] = a; // FAULT fill
             Bs[ty][tx] = k0 + ty < k_end - (F == GUARD) ? B[(k0 + ty) * M + col] : 0; // FAULT guard
             __syncthreads();
             for (int k = 0; k < T; k += 1 + (F == STEP)) // FAULT step
-                sum += As[F == BUFFER ? 0 : side][F == READ ? tx : ty][k] *
-                       Bs[k][tx]; // FAULT read buffer
+                sum += As[from][F == READ ? tx : ty][k] * Bs[k][tx]; // FAULT read buffer
             __syncthreads();
         }
-        C[F == STORE ? col * M + row : row * M + col] =
-            F == SCALE ? 2 * sum : sum; // FAULT store scale
+        const int at = F == STORE ? col * M + row : row * M + col;
+        C[at] = F == SCALE ? 2 * sum : sum; // FAULT store scale
     }
 }
+// clang-format on
 
 __global__ void renamed(const float *left, const float *right, float *result) {
     TT_TRACE(result, M, M);

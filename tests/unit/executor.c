@@ -106,7 +106,7 @@ START_TEST(a_dead_host_does_not_leave_the_kernel_spinning) {
                             .backend = &cpu_backend,
                             .launch = &launch,
                             .facts = &facts,
-                            .regions = &(struct regions){0},
+                            .regions = NEW(&test_pool, struct regions, 1),
                             .limits = {.patience = 0.1, .ring_rows = RING_LONGEST_RECORD}};
     struct log log = {.plan = &plan, .blocks = {&(struct pass_block){0}, 1, 1}};
     ck_assert(replay_open(&replay, &failure));

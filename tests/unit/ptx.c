@@ -68,7 +68,7 @@ START_TEST(ptxas_accepts_every_copy) {
         if (module.functions.items[i].is_entry)
             write_copies(text, module.functions.items[i].name, i);
     struct outcome outcome = shell("for copy in *.ptx; do \"${NVCC%%nvcc}ptxas\" -arch=sm_90 "
-                                   "-Ofc=max $copy -o /dev/null || exit 1; done");
+                                   "-O0 $copy -o /dev/null || exit 1; done");
     ck_assert_msg(!outcome.status, "%s: %.1000s", programs.gl_pathv[_i], outcome.errors);
 }
 END_TEST
