@@ -71,8 +71,8 @@ $(CORE): $(call objects,$(STAGES:%=src/%))
 # Libraries that were fetched travel with the build.
 $(LIB)/.bundled: $(BUILD)/config.mk
 	@mkdir -p $(@D)
-	for folder in $(DEPS_FOLDERS); do for name in sqlite3 zstd lz4 dw elf; do \
-	    for file in $$folder/lib$$name.so.?; do [ ! -e $$file ] || cp -L $$file $(@D); done; done; done
+	for folder in $(DEPS_FOLDERS); do for name in sqlite3 zstd lz4 dw elf bz2 lzma z; do \
+	    for file in $$folder/lib$$name.so.? $$folder/lib$$name.so.1.0; do [ ! -e $$file ] || cp -L $$file $(@D); done; done; done
 	touch $@
 
 $(BUILD)/bin/tigertail: $(call objects,src/cli) $(CORE) | $(LIB)/.bundled

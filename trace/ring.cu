@@ -238,3 +238,10 @@ ROUTINE void __tt_failed(pass_assertion *assertion) {
     if (block_number() < load(assertion->first_block))
         atomicMin(shared_word(assertion->first_block), block_number());
 }
+
+// These stand in for vprintf and __assertfail.
+ROUTINE int __tt_silent_printf(word, word) {
+    return 0;
+}
+ROUTINE void __tt_silent_assert(word, word, unsigned, word, word) {
+}

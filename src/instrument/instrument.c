@@ -146,14 +146,25 @@ static bool takes_borrowed_address(const struct emitter *emitter,
            emitter->request->is_borrowed[instruction->operands[1].index];
 }
 
+/* In place of printf or a failed assert(). ptxas crashes on parameters that no call takes, so the
+ * call stays, and goes to a routine that does nothing. */
+static void emit_silent_call(struct emitter *emitter, const struct ptx_instruction *call) {
+    struct ptx_call parts = ptx_call_parts(call);
+    ptx_print_guard(emitter->out, call);
+    EMIT(emitter, "call ");
+    if (parts.results->count)
+        EMIT(emitter, "(tt_v%u), ", parts.results->parts[0].index);
+    EMIT(emitter, "__tt_silent_%s, ", parts.results->count ? "printf" : "assert");
+    ptx_print_operand(emitter->out, emitter->kernel, parts.arguments);
+    EMIT(emitter, ";\n");
+}
+
 /* The instruction itself, or what stands in for it. */
 static void emit_instruction(struct emitter *emitter, uint32_t site) {
     const struct ptx_instruction *instruction = &emitter->kernel->code.items[site];
     const struct ptx_function *callee = ptx_callee(emitter->kernel, site);
-    if (callee && !callee->has_body) { /* printf, whose result is the count of its arguments */
-        const struct ptx_operand *results = ptx_call_parts(instruction).results;
-        if (results->count)
-            EMIT(emitter, "st.param.b32 [tt_v%u], 0;\n", results->parts[0].index);
+    if (callee && !callee->has_body) {
+        emit_silent_call(emitter, instruction);
     } else if (takes_borrowed_address(emitter, instruction)) {
         const struct ptx_operand *variable = &instruction->operands[1];
         emit_table_load(

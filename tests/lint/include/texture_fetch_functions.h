@@ -1,0 +1,1 @@
+/* See cuda_for_clang.h. */
