@@ -42,7 +42,7 @@ $(BUILD)/objects/%.o: %.c $(BUILD)/config.mk
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
-$(BUILD)/objects/src/executor/lanes.o: COMPILE += -O3
+$(BUILD)/objects/src/executor/lanes.o $(BUILD)/objects/src/record/drain.o: COMPILE += -O3
 $(BUILD)/objects/src/instrument/instrument.o: $(BUILD)/generated/ring.ptx
 $(BUILD)/objects/src/store/write.o: trace/schema.sql
 $(BUILD)/objects/src/report/report.o: $(wildcard src/report/page.*)

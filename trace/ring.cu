@@ -47,6 +47,12 @@ __device__ __forceinline__ unsigned thread_number() {
     return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 }
 
+__device__ __forceinline__ unsigned lane_number() {
+    unsigned lane;
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    return lane;
+}
+
 __device__ __forceinline__ word block_number() {
     return (word(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
 }
@@ -112,31 +118,36 @@ __device__ __forceinline__ void note_hit(unsigned site) {
     }
 }
 
-} // namespace
-
 // 0 if this block is not recorded. Otherwise 1 + 2 * (32 * its index + warp) + whether in focus.
-ROUTINE unsigned __tt_stream() {
+__device__ __forceinline__ unsigned find_stream() {
     const pass_block *blocks = reinterpret_cast<const pass_block *>(__tt_state.blocks);
     const word block = block_number();
     unsigned low = 0, high = unsigned(__tt_state.block_count);
     while (low < high) {
         const unsigned middle = (low + high) / 2, warp = thread_number() / 32;
-        if (blocks[middle].block == block) {
-            store(__tt_state.shared_window, word(__cvta_shared_to_generic(0)));
-            store(__tt_state.local_window, word(__cvta_local_to_generic(0)));
+        if (blocks[middle].block == block)
             return 1 + 2 * (32 * middle + warp) + (blocks[middle].focus >> warp & 1);
-        }
         low = blocks[middle].block < block ? middle + 1 : low;
         high = blocks[middle].block < block ? high : middle;
     }
-    if (!__tt_state.others_run)
-        end_thread();
     return 0;
 }
 
+} // namespace
+
+ROUTINE unsigned __tt_stream() {
+    const unsigned stream = find_stream();
+    if (stream) {
+        store(__tt_state.shared_window, word(__cvta_shared_to_generic(0)));
+        store(__tt_state.local_window, word(__cvta_local_to_generic(0)));
+    } else if (!__tt_state.others_run) {
+        end_thread();
+    }
+    return stream;
+}
+
 ROUTINE reservation __tt_reserve(unsigned stream, unsigned segment, unsigned rows) {
-    const unsigned lanes = lanes_with(segment), lane = thread_number() % 32,
-                   leader = __ffs(int(lanes)) - 1;
+    const unsigned lanes = lanes_with(segment), lane = lane_number(), leader = __ffs(int(lanes)) - 1;
     word *const ring = reinterpret_cast<word *>(__tt_state.ring);
     const word row_mask = __tt_state.ring_rows - 1;
     word end = 0;
@@ -151,7 +162,10 @@ ROUTINE reservation __tt_reserve(unsigned stream, unsigned segment, unsigned row
         end_thread();
     word *header = ring + ((end - rows) & row_mask) * RING_ROW_WORDS;
     const unsigned tag = unsigned(end - rows) + 1;
-    if (lane == leader) {
+    if (lanes % 8 == 7) { // one store of three lanes crosses the bus once
+        if (lane <= RING_LANES)
+            publish(header + lane, lane == RING_SEGMENT ? segment : lane == RING_STREAM ? stream : lanes, tag);
+    } else if (lane == leader) {
         publish(header + RING_SEGMENT, segment, tag);
         publish(header + RING_STREAM, stream, tag);
         publish(header + RING_LANES, lanes, tag);
@@ -180,10 +194,14 @@ ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag,
         __tt_state.fault_site = site;
         __tt_state.fault_address = address;
     }
-    for (unsigned row = rows; row-- > RING_STOP_ROW;) {
+    for (unsigned row = 1; row < rows; row++) {
         word *slot = column + row * RING_ROW_WORDS;
         if (*static_cast<volatile word *>(slot) >> 32 != tag)
-            publish(slot, row == RING_STOP_ROW ? site + 1 : 0, tag);
+            publish(slot, 0, tag);
+    }
+    if (rows) {
+        const reservation stop = __tt_reserve(find_stream(), RING_STOPPED, RING_STOPPED_ROWS);
+        publish(stop.column + RING_ROW_WORDS, site, stop.tag);
     }
     end_thread();
 }

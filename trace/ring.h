@@ -28,8 +28,10 @@ enum {
     RING_SEGMENT = 0,
     RING_STREAM = 1,
     RING_LANES = 2,
-    /* In a segment that checks accesses, this row holds 0, or 1 + the site where a lane stopped. */
-    RING_STOP_ROW = 1,
+    /* Lanes that a fault ends fill their record with zeros. They then add one with this in place of
+     * a segment, whose row holds the site of the fault. */
+    RING_STOPPED = 0x7fffffff,
+    RING_STOPPED_ROWS = 2,
     PASS_HIT_SLOTS = 1 << 15,
     PASS_HIT_SITE_BITS = 21,
 };

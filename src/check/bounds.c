@@ -73,18 +73,10 @@ static bool has_no_gaps(const struct tensor *tensor) {
 /* If a warp's lowest and highest addresses are inside one dense array, all of them are. */
 static bool extremes_are_inside(struct inquiry *inquiry, uint32_t record, uint32_t site,
                                 uint32_t lanes) {
-    struct moment low = {record, site, 0}, high = low;
-    uint64_t lowest = UINT64_MAX, highest = 0;
-    EACH_LANE(lane, lanes) {
-        uint64_t address =
-            history_access(inquiry->history, (struct moment){record, site, lane}).address;
-        low.lane = address <= lowest ? lane : low.lane;
-        high.lane = address >= highest ? lane : high.lane;
-        lowest = MIN(lowest, address);
-        highest = MAX(highest, address);
-    }
-    struct location first = inquiry_locate(inquiry, low), last = inquiry_locate(inquiry, high);
-    return first.tensor != NONE && first.tensor == last.tensor && !first.is_outside &&
+    struct moment ends[2];
+history_extremes(inquiry->history, record, site, lanes, ends);
+struct location first = inquiry_locate(inquiry, ends[0]), last = inquiry_locate(inquiry, ends[1]);
+return first.tensor != NONE && first.tensor == last.tensor && !first.is_outside &&
            !last.is_outside && has_no_gaps(&inquiry->trace->tensors.items[first.tensor]);
 }
 

@@ -91,14 +91,11 @@ static uint64_t shared_signature(const struct history *history, uint32_t index) 
             continue;
         if (planned->guard_row || history->stopped[index])
             hash = hash_mix(hash, history_executed(history, index, *site));
-        if (planned->address_row && planned->address_row != last_row)
-            hash = hash_mix(
-                hash,
-                hash_bytes(
-                    &history->log->words.items[record->data + (size_t)(planned->address_row - 1) *
-                                                                  record->lane_count],
-                    (size_t)4 * record->lane_count));
-        last_row = planned->address_row;
+        if (planned->address_row && planned->address_row != last_row) {
+            struct log_row row = log_row(history->log, record, planned->address_row);
+            hash = hash_mix(hash, (uint64_t)row.pattern << 32 | row.base);
+        }
+last_row = planned->address_row;
     }
     return hash;
 }

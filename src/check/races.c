@@ -286,6 +286,16 @@ static void report_writes(struct racer *racer, const struct race *race, uint32_t
     inquiry_place(inquiry, finding, is_plain_last ? race->access : race->store, "other write");
 }
 
+/* Whether a warp's global loads all lie to one side of every global store. */
+static bool reads_only_inputs(const struct racer *racer, uint32_t record, uint32_t site, uint32_t lanes) {
+    struct moment ends[2];
+    if (racer->history->kernel->code.items[site].space != SPACE_GLOBAL || !lanes)
+        return false;
+    history_extremes(racer->history, record, site, lanes, ends);
+    return history_access(racer->history, ends[1]).address < racer->stores->global_start ||
+           history_access(racer->history, ends[0]).address >= racer->stores->global_start + racer->stores->global_span;
+}
+
 void check_races(struct inquiry *inquiry) {
     const struct history *history = inquiry->history;
     struct racer racer = {.inquiry = inquiry,
@@ -298,10 +308,11 @@ void check_races(struct inquiry *inquiry) {
         EACH(site, history_segment(history, record)->accesses) {
             const struct ptx_instruction *instruction = &history->kernel->code.items[*site];
             bool is_skipped = inquiry->is_repeat[record] && instruction->space == SPACE_SHARED;
-            if (instruction->space <= SPACE_SHARED &&
-                !(is_skipped && ptx_effect(instruction) == EFFECT_LOAD))
-                EACH_LANE(lane, history_executed(history, record, *site))
-                    check_access(&racer, (struct moment){record, *site, lane}, is_skipped);
+            if (instruction->space > SPACE_SHARED || (is_skipped && ptx_effect(instruction) == EFFECT_LOAD))
+continue;
+uint32_t lanes = history_executed(history, record, *site);
+EACH_LANE(lane, reads_only_inputs(&racer, record, *site, lanes) ? 0 : lanes)
+check_access(&racer, (struct moment){record, *site, lane}, is_skipped);
         }
     }
     racer.races.count = MIN(racer.races.count, MOST_RACES);

@@ -37,13 +37,6 @@ static void emit_word(struct emitter *emitter, const char *payload, unsigned row
          payload, row < emitter->segment->rows ? "logs" : "focus", row * ROW_BYTES);
 }
 
-void emit_log_close(struct emitter *emitter) {
-    if (!emitter->segment->may_stop)
-        return;
-    EMIT(emitter, "mov.u32 %%tt_word, 0; ");
-    emit_word(emitter, "%tt_word", RING_STOP_ROW);
-}
-
 /* ptxas makes an approximate division a reciprocal and a product, and may fuse that product too. */
 static bool needs_twin(const struct ptx_instruction *instruction) {
     return instruction->opcode == OP_DIV && instruction->guard == NONE &&

@@ -41,7 +41,6 @@ void emit_fault(struct emitter *emitter, uint32_t site);
 /* emit_log.c */
 void emit_log_entry(struct emitter *emitter);
 void emit_log_open(struct emitter *emitter);
-void emit_log_close(struct emitter *emitter);
 void emit_log_captures(struct emitter *emitter, uint32_t site, bool results);
 /* Prints an instruction whose result can't be read without changing it. Says whether it did. */
 bool emit_log_twin(struct emitter *emitter, uint32_t site);

@@ -181,15 +181,14 @@ static void emit_instruction(struct emitter *emitter, uint32_t site) {
 static void emit_site(struct emitter *emitter, uint32_t site) {
     const struct ptx_instruction *instruction = &emitter->kernel->code.items[site];
     enum ptx_effect effect = ptx_effect(instruction);
-    bool transfers = effect == EFFECT_BRANCH || effect == EFFECT_CALL || effect == EFFECT_LEAVE;
+    
     if (plan_is_fatal(emitter->kernel, site)) {
         EMIT(emitter, "mov.u64 %%tt_address, 0; mov.pred %%tt_test, 1;\n");
         emit_fault(emitter, site);
     }
     if (ptx_is_access(instruction))
         emit_access_checks(emitter, site);
-    if (transfers && emitter->segment)
-        emit_log_close(emitter);
+    
     if (effect == EFFECT_BRANCH)
         emit_poll(emitter, site);
     if (effect == EFFECT_LEAVE)
@@ -230,12 +229,7 @@ static void emit_segment(struct emitter *emitter, const struct plan_segment *seg
     }
     if (segment->arrives)
         emit_log_captures(emitter, segment->end, false);
-    enum ptx_effect last = segment->end > segment->first
-                               ? ptx_effect(&emitter->kernel->code.items[segment->end - 1])
-                               : EFFECT_HINT;
-    if (last != EFFECT_BRANCH && last != EFFECT_CALL && last != EFFECT_LEAVE)
-        emit_log_close(emitter);
-}
+    }
 
 static void emit_body(void *context, uint32_t function) {
     struct emitter *emitter = context;

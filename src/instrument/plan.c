@@ -51,7 +51,7 @@ static void close_segment(struct planner *planner, uint32_t end) {
     if (!planner->is_open)
         return;
     struct plan_segment *segment = &LAST(plan->segments);
-    uint16_t first_row = (uint16_t)(1 + segment->may_stop);
+    const uint16_t first_row = 1; /* after the header */
     segment->end = end;
     segment->rows = (uint16_t)(first_row + planner->rows[LEVEL_ALL]);
     segment->focus_rows = (uint16_t)(segment->rows + planner->rows[LEVEL_FOCUS]);
@@ -65,7 +65,7 @@ static void close_segment(struct planner *planner, uint32_t end) {
 }
 
 static unsigned rows_taken(const struct planner *planner) {
-    return RING_STOP_ROW + 1U + planner->rows[LEVEL_ALL] + planner->rows[LEVEL_FOCUS];
+    return 1U + planner->rows[LEVEL_ALL] + planner->rows[LEVEL_FOCUS];
 }
 
 static void capture(struct planner *planner, uint32_t reg, bool is_result) {
@@ -125,17 +125,20 @@ static void plan_site(struct planner *planner, uint32_t site) {
         open_segment(planner, site);
 
     plan->sites[site].first_capture = (uint32_t)plan->captures.count;
-    capture(planner, instruction->guard, false);
+    if (instruction->opcode != OP_BRA)
+capture(planner, instruction->guard, false);
     if (ptx_is_access(instruction) || effect == EFFECT_SIGNAL || effect == EFFECT_WARP ||
         effect == EFFECT_BARRIER || effect == EFFECT_BRANCH)
-        capture_all(planner, instruction, "sa");
+        capture_all(planner, instruction, instruction->opcode == OP_ST ? "a" : "sa");
     if (plan_waits(instruction)) {
         LAST(plan->segments).arrives = true;
         close_segment(planner, site);
         open_segment(planner, site);
     }
     /* An asynchronous product's registers may not be read before its wait. */
-    if (instruction->opcode != OP_WGMMA)
+    if (plan->sites[site].is_derived)
+        planner->latest[instruction->operands[0].index] = NONE;
+    else if (instruction->opcode != OP_WGMMA)
         capture_all(planner, instruction, "d");
     plan->sites[site].capture_count =
         (uint32_t)plan->captures.count - plan->sites[site].first_capture;
@@ -148,7 +151,7 @@ static void plan_site(struct planner *planner, uint32_t site) {
         segment->opens_at++;
     if (ptx_is_access(instruction))
         PUSH(planner->pool, segment->accesses, site);
-    segment->may_stop |= ptx_is_access(instruction) || plan_is_fatal(planner->kernel, site);
+    
     if (ends_segment(instruction))
         close_segment(planner, site + 1);
 }
@@ -160,6 +163,7 @@ void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *ta
                           .key = hash_bytes(targets, kernel->code.count),
                           .sites = NEW(pool, struct plan_site, kernel->code.count)};
     plan_find_levels(pool, plan, targets);
+plan_find_derived(pool, plan);
     struct planner planner = {.pool = pool,
                               .plan = plan,
                               .kernel = kernel,

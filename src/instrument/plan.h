@@ -6,7 +6,8 @@
  * segment, before the record is reserved: the previous record shows the thread arriving, and this
  * one shows it leaving.
  *
- * Every thread logs what feeds an address, a branch or a value that others may read. What feeds
+ * Every thread logs its addresses, and what feeds them, a branch or a value that others may read.
+ * Which way a branch went is seen from the next record. What feeds
  * only a watched store is logged by the warps that made one: the focus. */
 #ifndef INSTRUMENT_PLAN_H
 #define INSTRUMENT_PLAN_H
@@ -26,13 +27,14 @@ struct plan_site {
     uint32_t segment;
     uint32_t first_capture, capture_count;
     uint16_t guard_row, address_row; /* 0 for none */
+ bool is_derived; /* its result has no row: see derived.c */
 };
 
 struct plan_segment {
     uint32_t first, opens_at, end; /* the record is reserved just before the site `opens_at` */
     uint32_t function;
     uint16_t rows, focus_rows; /* the size of a record, outside the focus and in it */
-    bool may_stop;             /* has the stop row */
+    
     bool arrives;              /* the next segment starts by waiting */
     index_list accesses;       /* sites */
 };
@@ -49,7 +51,8 @@ struct plan {
 /* `targets` says for each site whether it is a global store whose value is wanted. */
 void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *targets,
                 struct plan *plan);
-/* levels.c: a step of plan_build. */
+/* levels.c, derived.c: steps of plan_build. */
+void plan_find_derived(struct pool *pool, struct plan *plan);
 void plan_find_levels(struct pool *pool, struct plan *plan, const bool *targets);
 
 /* The row in which a site logs a register, or 0. A waiting site's operands are in the record of

@@ -1,6 +1,7 @@
 /* Rewrites a kernel so that later stages meet fewer forms, and all compute the same bits.
  *
  * - A variable's address is taken only by mov. Accesses and cvta then use a register.
+ * - A function takes the 32-bit address of each shared array once, at its start.
  * - Instructions that move many values become plain accesses: see lower.h.
  * - ptxas fuses an unrounded mul into the add or sub that uses it, but not once the product is
  *   logged. So such pairs become explicit fma instructions, and every other mul is marked .rn,
@@ -24,6 +25,7 @@ struct rewriter {
     struct product (*addends)[2]; /* for each old site: what an add or sub's operands hold */
     uint32_t *uses, *open_reads;  /* for each mul: sums that use it, and other reads */
     uint32_t *factors;            /* for each fused mul: the first of its two copies */
+uint32_t *hoisted; /* for each shared variable: the register with its address */
 };
 
 static bool is_unrounded(const struct ptx_instruction *instruction) {
@@ -160,13 +162,29 @@ static void take_addresses_by_mov(struct rewriter *rewriter, struct ptx_instruct
     }
 }
 
+static bool takes_shared_address(const struct ptx_kernel *kernel, const struct ptx_instruction *instruction) {
+    const struct ptx_operand *source = instruction->opcode == OP_MOV ? &instruction->operands[1] : NULL;
+    return source && source->kind == OPERAND_VARIABLE && !source->value && type_size(instruction->type) == 4 &&
+           kernel->variables.items[source->index].space == SPACE_SHARED;
+}
+
+static void hoist_shared_addresses(struct rewriter *rewriter, const struct ptx_function *function) {
+    const struct ptx_instruction *code = rewriter->kernel->code.items;
+    rewriter->hoisted = pool_indices(rewriter->pool, rewriter->kernel->variables.count);
+    for (const struct ptx_instruction *move = code + function->first; move < code + function->end; move++)
+        if (takes_shared_address(rewriter->kernel, move) && rewriter->hoisted[move->operands[1].index] == NONE)
+            rewriter->hoisted[move->operands[1].index] = add_unary(rewriter, &code[function->first], "mov", TYPE_U32, move->operands[1]).index;
+}
+
 static void rewrite_instruction(struct rewriter *rewriter, uint32_t site) {
     struct ptx_instruction instruction = rewriter->kernel->code.items[site];
     for (uint32_t i = 0; i < instruction.operand_count; i++)
         renumber(rewriter, &instruction.operands[i]);
     if (instruction.guard != NONE)
         instruction.guard = rewriter->renumbered[instruction.guard];
-    take_addresses_by_mov(rewriter, &instruction);
+    if (takes_shared_address(rewriter->kernel, &instruction))
+instruction.operands[1] = (struct ptx_operand){.kind = OPERAND_REGISTER, .index = rewriter->hoisted[instruction.operands[1].index]};
+take_addresses_by_mov(rewriter, &instruction);
     if (ptx_lower(&rewriter->made, &instruction, rewriter->knows_wmma))
         return;
     if (instruction.opcode == OP_MUL && is_unrounded(&instruction)) {
@@ -227,7 +245,8 @@ void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsi
             rewriter.renumbered[i] = (uint32_t)rewriter.made.registers.count;
             PUSH(pool, rewriter.made.registers, kernel->registers.items[i]);
         }
-        for (uint32_t site = function->first; site < function->end; site++)
+        hoist_shared_addresses(&rewriter, function);
+for (uint32_t site = function->first; site < function->end; site++)
             rewrite_instruction(&rewriter, site);
         function->first = first;
         function->end = (uint32_t)rewriter.made.code.count;

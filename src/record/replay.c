@@ -88,7 +88,7 @@ static const char *limit_reached(struct replay *replay, const struct log *log, d
                    ? pool_format(replay->pool, "the kernel was interrupted after %.1f s", seconds)
                    : pool_format(replay->pool, "the kernel was stopped after %g s (--timeout)",
                                  replay->limits.timeout);
-    if (log && log->words.count * 4 + log->records.count * sizeof *log->records.items >
+    if (log && log_size(log) >
                    replay->limits.log_bytes)
         return pool_format(replay->pool,
                            "the log reached its limit of %" PRIu64

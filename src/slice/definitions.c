@@ -1,6 +1,8 @@
 /* Where a register's or a parameter's value came from, and what it was. */
 #include "slice/history.h"
 
+#include "executor/evaluate.h"
+
 /* How a thread's record ended: 1 by entering a function, -1 by returning from one, otherwise 0. */
 static int depth_change(const struct history *history, struct moment end) {
     const struct plan_segment *segment = history_segment(history, end.record);
@@ -125,9 +127,21 @@ static bool read_row(const struct history *history, struct moment moment, uint32
     return true;
 }
 
-bool history_result(const struct history *history, struct moment moment, uint32_t reg,
-                    uint64_t *bits) {
-    return read_row(history, moment, reg, true, bits);
+static bool derive(const struct history *history, struct moment at, uint64_t *bits) {
+    const struct ptx_instruction *instruction = history_instruction(history, at);
+    uint64_t in[MOST_SOURCES] = {0};
+    if (instruction->operands[1].kind == OPERAND_SPECIAL)
+        return launch_special(&history->launch->shape, instruction->operands[1].name, history_block(history, at), history_thread(history, at), bits);
+    for (uint32_t i = 1; i < instruction->operand_count; i++)
+        if (!history_source(history, at, i, &in[i - 1]))
+            return false;
+    *bits = instruction->opcode == OP_CVTA ? in[0] : evaluate(instruction, in);
+    *bits &= ptx_operand_type(instruction, 0) == TYPE_PRED ? 1 : UINT64_MAX;
+    return true;
+}
+
+bool history_result(const struct history *history, struct moment moment, uint32_t reg, uint64_t *bits) {
+    return history->log->plan->sites[moment.site].is_derived ? derive(history, moment, bits) : read_row(history, moment, reg, true, bits);
 }
 
 bool history_value(const struct history *history, struct moment use,

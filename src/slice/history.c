@@ -23,11 +23,22 @@ static void index_record(struct history *history, uint32_t index) {
         PUSH(history->pool, history->record_lists, {0});
     }
     PUSH(history->pool, history->record_lists.items[*list], index);
-    PUSH(history->pool, history->streams[record->stream].records, index);
-    if (history_segment(history, index)->may_stop)
-        EACH_LANE(lane, record->lanes)
-            history->stopped[index] |=
-                (uint32_t)(log_word(history->log, record, RING_STOP_ROW, lane) != 0) << lane;
+    index_list *earlier = &history->streams[record->stream].records;
+    uint32_t lanes = record->lanes;
+    for (size_t i = earlier->count; lanes && i--;) {
+        const struct log_record *last = history_record(history, earlier->items[i]);
+        history->jumped[earlier->items[i]] |= last->segment + 1 == record->segment ? 0 : lanes & last->lanes;
+        lanes &= ~last->lanes;
+    }
+    PUSH(history->pool, *earlier, index);
+    }
+
+static void note_stop(struct history *history, struct log_stop stop) {
+    struct moment last = history_thread_before(history, stop.stream, stop.lane, stop.record);
+    if (!moment_exists(last))
+        return;
+    history->stopped[last.record] |= 1U << stop.lane;
+    *map_slot(history->pool, &history->stop_sites, last.record, stop.lane) = stop.site;
 }
 
 void history_build(struct pool *pool, const struct log *log, const struct launch *launch,
@@ -38,18 +49,18 @@ void history_build(struct pool *pool, const struct log *log, const struct launch
                                 .kernel = log->plan->facts->kernel,
                                 .launch = launch,
                                 .epochs = NEW(pool, uint32_t, log->records.count),
-                                .stopped = NEW(pool, uint32_t, log->records.count),
+                                .stopped = NEW(pool, uint32_t, log->records.count), .jumped = NEW(pool, uint32_t, log->records.count),
                                 .streams = NEW(pool, struct stream, log->blocks.count * WARP_SIZE),
                                 .blocks = NEW(pool, struct block_history, log->blocks.count)};
     for (uint32_t i = 0; i < log->records.count; i++)
         index_record(history, i);
-    history_find_order(history);
+    EACH(stop, log->stops)
+note_stop(history, *stop);
+history_find_order(history);
 }
 
 uint32_t history_stop_site(const struct history *history, uint32_t record, uint32_t lane) {
-    return history->stopped[record] >> lane & 1
-               ? log_word(history->log, history_record(history, record), RING_STOP_ROW, lane) - 1
-               : NONE;
+    return map_get(&history->stop_sites, record, lane);
 }
 
 uint32_t history_reached(const struct history *history, uint32_t record, uint32_t site) {
@@ -66,7 +77,9 @@ uint32_t history_executed(const struct history *history, uint32_t index, uint32_
              row = history->log->plan->sites[site].guard_row;
     if (instruction->guard == NONE)
         return lanes;
-    bool logged_earlier = plan_waits(instruction) && history_segment(history, index)->end != site;
+    if (instruction->opcode == OP_BRA)
+return lanes & history->jumped[index];
+bool logged_earlier = plan_waits(instruction) && history_segment(history, index)->end != site;
     EACH_LANE(lane, row ? lanes : 0) {
         const struct log_record *holder = record;
         if (logged_earlier)
@@ -127,6 +140,23 @@ struct access history_access(const struct history *history, struct moment moment
         access.address = (uint64_t)bits_signed(
             access.address >> 28 & 15 ? access.address : access.address & (WINDOW_SIZE - 1), 4);
     return access;
+}
+
+void history_extremes(const struct history *history, uint32_t record, uint32_t site, uint32_t lanes, struct moment extremes[2]) {
+    const struct log_record *logged = history_record(history, record);
+    const struct ptx_operand *base = ptx_address(&history->kernel->code.items[site])->parts;
+    uint32_t row = history->log->plan->sites[site].address_row;
+    bool is_wide = row && type_size(history->kernel->registers.items[base->index].type) == 8;
+    uint64_t lowest = UINT64_MAX, highest = 0;
+    extremes[0] = extremes[1] = (struct moment){record, site, (uint32_t)__builtin_ctz(lanes)};
+    EACH_LANE(lane, row ? lanes : 0) {
+        uint64_t address = log_word(history->log, logged, row, lane);
+        address = is_wide ? address | (uint64_t)log_word(history->log, logged, row + 1, lane) << 32 : address ^ 1U << 31;
+        extremes[0].lane = address < lowest ? lane : extremes[0].lane;
+        extremes[1].lane = address > highest ? lane : extremes[1].lane;
+        lowest = MIN(lowest, address);
+        highest = MAX(highest, address);
+    }
 }
 
 static struct moment last_time(const struct history *history, struct moment before, uint32_t site,

@@ -66,7 +66,7 @@ static const char *digest(const char *how) {
                   ? "SELECT e.kind, e.bits, e.block, e.thread, l.tensor, l.coords, (SELECT "
                     "count(*) FROM edges WHERE event = e.event) "
                     "FROM events e LEFT JOIN loads l USING (event) ORDER BY 1, 2, 3, 4, 5, 6, 7"
-                  : "SELECT DISTINCT tensor, coords, value FROM loads WHERE space = 'global' ORDER "
+                  : "SELECT DISTINCT tensor, coords, bits FROM loads JOIN events USING (event) WHERE space = 'global' ORDER "
                     "BY 1, 2");
     ck_assert_uint_gt(strlen(rows), 40);
     return pool_format(&test_pool, "%016" PRIx64, hash_bytes(rows, strlen(rows)));
