@@ -42,7 +42,8 @@ $(BUILD)/objects/%.o: %.c $(BUILD)/config.mk
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
-$(BUILD)/objects/src/executor/lanes.o $(BUILD)/objects/src/record/drain.o: COMPILE += -O3
+$(addprefix $(BUILD)/objects/src/,executor/lanes.o executor/tensor_core.o record/drain.o): \
+    COMPILE += -O3 -fno-trapping-math
 $(BUILD)/objects/src/instrument/instrument.o: $(BUILD)/generated/ring.ptx
 $(BUILD)/objects/src/store/write.o: trace/schema.sql
 $(BUILD)/objects/src/report/report.o: $(wildcard src/report/page.*)
@@ -53,6 +54,7 @@ $(BUILD)/objects/src/cli/toolkit.o: $(BUILD)/generated/built_with.h
 $(BUILD)/generated/ring.ptx: trace/ring.cu trace/ring.h $(BUILD)/config.mk
 	@mkdir -p $(@D)
 	$(NVCC) -ptx -rdc=true $< -o $@
+	sed -i 's/^.visible .func/.func/' $@ # so that ptxas drops the routines that a copy doesn't call
 
 # Every call of the CUDA runtime, so that the CPU backend can refuse by name those that it lacks.
 $(BUILD)/generated/runtime_calls.def: $(BUILD)/config.mk

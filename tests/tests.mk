@@ -24,6 +24,7 @@ $(PROGRAMS)/%_fixed: %.cu
 	$(BUILD_PROGRAM) -DFIXED
 $(PROGRAMS)/library: library.cu
 	$(BUILD_PROGRAM) -lcublas
+$(PROGRAMS)/hopper: ARCH := -gencode=arch=compute_90a,code=compute_90a
 $(PROGRAMS)/linked: ARCH := -arch=sm_90
 $(PROGRAMS)/linked: $(wildcard tests/programs/linked/*.cu)
 	$(BUILD_PROGRAM) -rdc=true

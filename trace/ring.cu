@@ -73,6 +73,13 @@ __device__ __forceinline__ const pass_range *range_after(word ranges, word count
     return first;
 }
 
+// The blocks of a cooperative grid meet in some bytes of the driver's.
+__device__ __forceinline__ bool is_in_workspace(word address) {
+    unsigned high, low;
+    asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
+    return high && address - (word(high) << 32 | low) < 64;
+}
+
 // Lanes that called from different places may be running a routine together.
 __device__ __forceinline__ unsigned lanes_with(unsigned segment) {
     for (unsigned lanes = __activemask();;) {
@@ -147,7 +154,8 @@ ROUTINE unsigned __tt_stream() {
 }
 
 ROUTINE reservation __tt_reserve(unsigned stream, unsigned segment, unsigned rows) {
-    const unsigned lanes = lanes_with(segment), lane = lane_number(), leader = __ffs(int(lanes)) - 1;
+    const unsigned lanes = lanes_with(segment), lane = lane_number(),
+                   leader = __ffs(int(lanes)) - 1;
     word *const ring = reinterpret_cast<word *>(__tt_state.ring);
     const word row_mask = __tt_state.ring_rows - 1;
     word end = 0;
@@ -164,7 +172,11 @@ ROUTINE reservation __tt_reserve(unsigned stream, unsigned segment, unsigned row
     const unsigned tag = unsigned(end - rows) + 1;
     if (lanes % 8 == 7) { // one store of three lanes crosses the bus once
         if (lane <= RING_LANES)
-            publish(header + lane, lane == RING_SEGMENT ? segment : lane == RING_STREAM ? stream : lanes, tag);
+            publish(header + lane,
+                    lane == RING_SEGMENT  ? segment
+                    : lane == RING_STREAM ? stream
+                                          : lanes,
+                    tag);
     } else if (lane == leader) {
         publish(header + RING_SEGMENT, segment, tag);
         publish(header + RING_STREAM, stream, tag);
@@ -206,20 +218,7 @@ ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag,
     end_thread();
 }
 
-// The slow check of a global or generic access: returns only if it is safe.
-ROUTINE void __tt_check(word address, unsigned site, word *column, unsigned tag, unsigned rows,
-                        unsigned size) {
-    const void *pointer = reinterpret_cast<const void *>(address);
-    const pass_range *range = range_after(__tt_state.mapped, __tt_state.mapped_count, address);
-    bool valid = range->start <= address; // the last range is a sentinel
-    if (__isShared(pointer))
-        valid = (__cvta_generic_to_shared(pointer) & 0xffffff) + size <= __tt_state.shared_limit;
-    if (!(valid || __isLocal(pointer) || __isConstant(pointer)) || address % size)
-        __tt_fault(address, site, column, tag, rows);
-}
-
-// Called for a store that falls among the watched ranges.
-ROUTINE void __tt_watch(word address, unsigned site, unsigned size) {
+static __device__ __forceinline__ void watch(word address, unsigned site, unsigned size) {
     const pass_range *range = range_after(__tt_state.watched, __tt_state.watched_count, address);
     if (range->start >= address + size)
         return;
@@ -234,6 +233,24 @@ ROUTINE void __tt_watch(word address, unsigned site, unsigned size) {
             1)
             atomicMin(shared_word(__tt_state.overwritten),
                       range->start + (unit << __tt_state.coverage_shift));
+}
+
+// The slow check of a global or generic access, which returns only if it is safe, and reports a
+// store that is watched. `what` holds the site, then the size, and in its top bit whether it
+// stores.
+ROUTINE void __tt_check(word address, unsigned what, word *column, unsigned tag, unsigned rows) {
+    const unsigned site = what % (1 << PASS_HIT_SITE_BITS),
+                   size = what << 1 >> (PASS_HIT_SITE_BITS + 1);
+    const void *pointer = reinterpret_cast<const void *>(address);
+    const pass_range *range = range_after(__tt_state.mapped, __tt_state.mapped_count, address);
+    bool valid =
+        range->start <= address || is_in_workspace(address); // the last range is a sentinel
+    if (__isShared(pointer))
+        valid = (__cvta_generic_to_shared(pointer) & 0xffffff) + size <= __tt_state.shared_limit;
+    if (!(valid || __isLocal(pointer) || __isConstant(pointer)) || address & (size - 1))
+        __tt_fault(address, site, column, tag, rows);
+    if (what >> 31)
+        watch(address, site, size);
 }
 
 // Takes the lowest and highest address that a thread stored to. Whole pages keep the atomics rare.

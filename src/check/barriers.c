@@ -33,6 +33,21 @@ static bool left_work_undone(const struct history *history, struct odd_barrier o
     return false;
 }
 
+/* Whole warps may meet at two barriers, one in each arm of a test, as when some fill a tile while
+ * others use one. That is sound while neither ever takes the other's, and nothing races. */
+static bool is_division_of_labour(const struct history *history, struct odd_barrier odd) {
+    struct moment pair[] = {odd.waiter, odd.other};
+    bool is_sound = true;
+    for (int i = 0; i < 2; i++) {
+        const struct log_record *record = history_record(history, pair[i].record);
+        struct moment end = history_thread_before(history, record->stream, pair[i].lane, NONE);
+        is_sound &= !moment_exists(history_last_visit(history, end, pair[1 - i].site)) &&
+                    odd.waiter_count % WARP_SIZE == 0 &&
+                    record->stream != history_record(history, pair[1 - i].record)->stream;
+    }
+    return is_sound;
+}
+
 static void report(struct inquiry *inquiry, struct odd_barrier odd) {
     const struct history *history = inquiry->history;
     struct moment test = test_that_skipped(history, odd.waiter, odd.other);
@@ -62,9 +77,11 @@ static void report(struct inquiry *inquiry, struct odd_barrier odd) {
     EACH(finding, inquiry->trace->findings)
         follows_race |= !strcmp(finding->kind, "race") && moment_exists(test) &&
                         decision_reads_memory(history, test);
-    struct finding *finding =
-        inquiry_report(inquiry, "divergent-barrier", follows_race ? WEIGHT_FAILURE : WEIGHT_BARRIER,
-                       NONE, message.items);
+    struct finding *finding = inquiry_report(
+        inquiry, "divergent-barrier",
+        follows_race || (!odd.other_ended && is_division_of_labour(history, odd)) ? WEIGHT_FAILURE
+                                                                                  : WEIGHT_BARRIER,
+        NONE, message.items);
     inquiry_place(inquiry, finding, returned_early ? test : NO_MOMENT, "test that skipped it");
     inquiry_place(inquiry, finding, odd.waiter, "barrier");
     inquiry_place(inquiry, finding, test, "test that skipped it");
@@ -77,7 +94,8 @@ void check_barriers(struct inquiry *inquiry) {
     bool is_consequential = has_consequences(inquiry);
     for (size_t slot = 0; slot < inquiry->history->log->blocks.count; slot++) {
         EACH(odd, inquiry->history->blocks[slot].odd_barriers) {
-            if (!odd->other_ended || is_consequential) {
+            if (is_consequential ||
+                (!odd->other_ended && !is_division_of_labour(inquiry->history, *odd))) {
                 report(inquiry, *odd);
                 return;
             }

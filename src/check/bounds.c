@@ -74,9 +74,10 @@ static bool has_no_gaps(const struct tensor *tensor) {
 static bool extremes_are_inside(struct inquiry *inquiry, uint32_t record, uint32_t site,
                                 uint32_t lanes) {
     struct moment ends[2];
-history_extremes(inquiry->history, record, site, lanes, ends);
-struct location first = inquiry_locate(inquiry, ends[0]), last = inquiry_locate(inquiry, ends[1]);
-return first.tensor != NONE && first.tensor == last.tensor && !first.is_outside &&
+    history_extremes(inquiry->history, record, site, lanes, ends);
+    struct location first = inquiry_locate(inquiry, ends[0]),
+                    last = inquiry_locate(inquiry, ends[1]);
+    return first.tensor != NONE && first.tensor == last.tensor && !first.is_outside &&
            !last.is_outside && has_no_gaps(&inquiry->trace->tensors.items[first.tensor]);
 }
 

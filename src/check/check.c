@@ -1,4 +1,6 @@
 /* The order of the checks, and their budget. */
+#include <string.h>
+
 #include "check/checks.h"
 
 static uint64_t moment_key(struct moment moment) {
@@ -81,7 +83,8 @@ uint64_t inquiry_line_key(const struct inquiry *inquiry, uint32_t site) {
     return place->line ? (uint64_t)(place->file + 1) << 32 | place->line : site;
 }
 
-static uint64_t shared_signature(const struct history *history, uint32_t index) {
+/* `hashes` has one for each pattern, or 0 until it is needed. */
+static uint64_t shared_signature(const struct history *history, uint32_t index, uint64_t *hashes) {
     const struct log_record *record = history_record(history, index);
     uint64_t hash = hash_mix(hash_mix(record->segment, record->stream), record->lanes);
     uint32_t last_row = 0;
@@ -93,9 +96,12 @@ static uint64_t shared_signature(const struct history *history, uint32_t index) 
             hash = hash_mix(hash, history_executed(history, index, *site));
         if (planned->address_row && planned->address_row != last_row) {
             struct log_row row = log_row(history->log, record, planned->address_row);
-            hash = hash_mix(hash, (uint64_t)row.pattern << 32 | row.base);
+            if (!hashes[row.pattern])
+                hashes[row.pattern] = hash_bytes(&history->log->patterns.items[row.pattern],
+                                                 sizeof(struct lane_words));
+            hash = hash_mix(hash, hashes[row.pattern] + row.base);
         }
-last_row = planned->address_row;
+        last_row = planned->address_row;
     }
     return hash;
 }
@@ -105,12 +111,13 @@ last_row = planned->address_row;
 static void find_repeats(struct inquiry *inquiry) {
     const struct history *history = inquiry->history;
     size_t count = history->log->records.count;
+    uint64_t *hashes = NEW(history->pool, uint64_t, history->log->patterns.count);
     uint64_t **signatures = NEW(history->pool, uint64_t *, history->log->blocks.count);
     for (size_t slot = 0; slot < history->log->blocks.count; slot++)
         signatures[slot] = NEW(history->pool, uint64_t, history->blocks[slot].clocks.count);
     for (uint32_t record = 0; record < count; record++)
         signatures[history_slot(history, record)][history->epochs[record]] +=
-            shared_signature(history, record);
+            shared_signature(history, record, hashes);
     struct map first_epochs = {0};
     inquiry->is_repeat = NEW(history->pool, bool, count);
     for (uint32_t record = 0; record < count; record++) {
@@ -160,7 +167,12 @@ void check_launch(struct inquiry *inquiry) {
     check_bounds(inquiry);
     check_faults(inquiry);
     check_wraps(inquiry);
-    check_races(inquiry);
+    EACH(instruction, inquiry->history->kernel->code)
+        if (!inquiry->unknown_order && ptx_effect(instruction) == EFFECT_UNKNOWN &&
+            (strstr(instruction->mnemonic, "bar") || strstr(instruction->mnemonic, "cluster")))
+            inquiry->unknown_order = instruction->mnemonic;
+    if (!inquiry->unknown_order)
+        check_races(inquiry);
     check_unwritten(inquiry);
     check_barriers(inquiry);
     check_absences(inquiry);

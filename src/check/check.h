@@ -29,6 +29,8 @@ struct inquiry {
     bool *is_repeat;     /* for each record: its shared accesses repeat an earlier epoch's */
     uint32_t record_end; /* the budget reaches this far */
     uint64_t checked, unchecked;
+    const char *unknown_order; /* an instruction that may order threads, and so rules out the check
+                                  for races */
 };
 
 enum { CHECK_BUDGET = 50000000 }; /* accesses */

@@ -138,7 +138,17 @@ static void compare_nearest(struct racer *racer, struct moment moment, struct ac
     }
 }
 
-static void check_access(struct racer *racer, struct moment moment, bool is_skipped) {
+static void catch_up(struct racer *racer, uint32_t cell, struct moment now) {
+    const struct stores *stores = racer->stores;
+    for (uint32_t at; (at = stores->starts[cell] + racer->passed[cell]) < stores->starts[cell + 1];
+         racer->passed[cell]++) {
+        struct moment store = stores->moments[at];
+        if (moment_precedes(now, store) || (!moment_precedes(store, now) && store.lane >= now.lane))
+            return;
+    }
+}
+
+static void check_access(struct racer *racer, struct moment moment) {
     const struct ptx_instruction *instruction = history_instruction(racer->history, moment);
     struct access access = history_access(racer->history, moment);
     bool reads = ptx_effect(instruction) == EFFECT_LOAD;
@@ -150,11 +160,10 @@ static void check_access(struct racer *racer, struct moment moment, bool is_skip
         uint32_t cell = cells_find(&racer->stores->cells, racer->history, moment, access, false);
         if (cell == NONE)
             continue;
-        if (!is_skipped)
-            compare_nearest(racer, moment, access, cell, -1);
+        catch_up(racer, cell, moment);
+        compare_nearest(racer, moment, access, cell, -1);
         if (reads)
             compare_nearest(racer, moment, access, cell, 1);
-        racer->passed[cell] += !reads;
     }
 }
 
@@ -287,13 +296,15 @@ static void report_writes(struct racer *racer, const struct race *race, uint32_t
 }
 
 /* Whether a warp's global loads all lie to one side of every global store. */
-static bool reads_only_inputs(const struct racer *racer, uint32_t record, uint32_t site, uint32_t lanes) {
+static bool reads_only_inputs(const struct racer *racer, uint32_t record, uint32_t site,
+                              uint32_t lanes) {
     struct moment ends[2];
     if (racer->history->kernel->code.items[site].space != SPACE_GLOBAL || !lanes)
         return false;
     history_extremes(racer->history, record, site, lanes, ends);
     return history_access(racer->history, ends[1]).address < racer->stores->global_start ||
-           history_access(racer->history, ends[0]).address >= racer->stores->global_start + racer->stores->global_span;
+           history_access(racer->history, ends[0]).address >=
+               racer->stores->global_start + racer->stores->global_span;
 }
 
 void check_races(struct inquiry *inquiry) {
@@ -307,12 +318,13 @@ void check_races(struct inquiry *inquiry) {
     for (uint32_t record = 0; record < inquiry->record_end; record++) {
         EACH(site, history_segment(history, record)->accesses) {
             const struct ptx_instruction *instruction = &history->kernel->code.items[*site];
-            bool is_skipped = inquiry->is_repeat[record] && instruction->space == SPACE_SHARED;
-            if (instruction->space > SPACE_SHARED || (is_skipped && ptx_effect(instruction) == EFFECT_LOAD))
-continue;
-uint32_t lanes = history_executed(history, record, *site);
-EACH_LANE(lane, reads_only_inputs(&racer, record, *site, lanes) ? 0 : lanes)
-check_access(&racer, (struct moment){record, *site, lane}, is_skipped);
+
+            if (instruction->space > SPACE_SHARED ||
+                (inquiry->is_repeat[record] && instruction->space == SPACE_SHARED))
+                continue;
+            uint32_t lanes = history_executed(history, record, *site);
+            EACH_LANE(lane, reads_only_inputs(&racer, record, *site, lanes) ? 0 : lanes)
+                check_access(&racer, (struct moment){record, *site, lane});
         }
     }
     racer.races.count = MIN(racer.races.count, MOST_RACES);

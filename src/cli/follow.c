@@ -143,9 +143,13 @@ static void settle_leaf(struct follower *follower, const struct leaf *leaf,
                 *map_slot(trace->pool, &follower->links, leaf->event, 0) = element;
             } else if (look_up(&found->changes, launch, value) != NONE) {
                 end_at(follower, leaf,
-                       pool_format(trace->pool, "written by launch %u, %.120s, which %s", launch,
+                       pool_format(trace->pool, "written by launch %u, %.60s, which %s", launch,
                                    writer->kernel,
-                                   writer->has_ptx ? "can't be replayed" : "has no PTX"));
+                                   !writer->has_ptx ? "has no PTX"
+                                   : found->account->launches.items[launch].status
+                                       ? pool_format(trace->pool, "is %s",
+                                                     found->account->launches.items[launch].status)
+                                       : "writes it in a way that tigertail can't see"));
             } else {
                 opaque = opaque || writer->has_ptx ? opaque : writer->kernel;
                 continue;

@@ -62,8 +62,8 @@ static int await(struct run *run, pid_t child, const sigset_t *signals, const ch
         siginfo_t about;
         int signal = sigtimedwait(signals, &about, &(struct timespec){0, 200000000});
         if (signal > 0 && signal != SIGCHLD) {
-            was_interrupted = true;
-            if (journals)
+            was_interrupted |= signal == SIGINT; /* a request to end is no reason to run again */
+            if (journals && signal == SIGINT)
                 file_write(pool_format(run->pool, "%s/" RUN_INTERRUPTED, journals), "", 0,
                            &ignored);
             if (about.si_code != SI_KERNEL || interruptions)

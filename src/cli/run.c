@@ -72,6 +72,7 @@ static bool make_trace(struct run *run, const struct account *account, bool is_f
         !output_save(run, path, &trace, unchanged, failure))
         return false;
     path = text_printable(run->pool, path);
+
     explain_why(&page, &trace, path);
     fprintf(stderr, "\n%s", text_string(&page.text));
     say("wrote %s, on the %s backend%s", path, run->uses_gpu ? "gpu" : "cpu",
@@ -89,6 +90,7 @@ static bool trace_program(void *context, struct failure *failure) {
         !run_program(run, NULL, &journals, failure))
         return false;
     uint32_t made = 0;
+
     bool has_findings = false, has_hung = false;
     for (uint32_t ordinal = 0; account_read(run->pool, journals, ordinal, &account); ordinal++) {
         if ((!account.launches.count && !account.error) ||
@@ -116,6 +118,7 @@ static bool trace_program(void *context, struct failure *failure) {
 int command_run(struct pool *pool, word_list words, struct failure *failure) {
     struct run run = {.pool = pool, .words = words};
     struct failure trouble;
+
     bool done = failure_guard(trace_program, &run, &trouble);
     if (run.folder)
         process_remove_folder(run.folder);

@@ -60,32 +60,42 @@ cudaError_t cudaGetLastError(void) {
     return error;
 }
 
-#define ERROR(code, text) {code, #code, text}
+#define ERROR(code, text)                                                                          \
+    { code, #code, text }
 static const struct error {
-cudaError_t code;
-const char *name, *text;
+    cudaError_t code;
+    const char *name, *text;
 } errors[] = {
-ERROR(cudaSuccess, "no error"), ERROR(cudaErrorInvalidValue, "invalid argument"), ERROR(cudaErrorMemoryAllocation, "out of memory"),
-ERROR(cudaErrorInvalidConfiguration, "invalid configuration argument"), ERROR(cudaErrorInvalidPitchValue, "invalid pitch argument"),
-ERROR(cudaErrorInvalidSymbol, "invalid device symbol"), ERROR(cudaErrorInvalidDeviceFunction, "invalid device function"),
-ERROR(cudaErrorInvalidDevice, "invalid device ordinal"), ERROR(cudaErrorInvalidResourceHandle, "invalid resource handle"),
-ERROR(cudaErrorNotReady, "device not ready"), ERROR(cudaErrorIllegalAddress, "an illegal memory access was encountered"),
-ERROR(cudaErrorAssert, "device-side assert triggered"), ERROR(cudaErrorMisalignedAddress, "misaligned address"),
-ERROR(cudaErrorLaunchFailure, "unspecified launch failure"), ERROR(cudaErrorHostMemoryNotRegistered, "pointer does not correspond to a registered memory region"),
-{cudaErrorUnknown, "unrecognized error code", "unrecognized error code"},
+    ERROR(cudaSuccess, "no error"),
+    ERROR(cudaErrorInvalidValue, "invalid argument"),
+    ERROR(cudaErrorMemoryAllocation, "out of memory"),
+    ERROR(cudaErrorInvalidConfiguration, "invalid configuration argument"),
+    ERROR(cudaErrorInvalidPitchValue, "invalid pitch argument"),
+    ERROR(cudaErrorInvalidSymbol, "invalid device symbol"),
+    ERROR(cudaErrorInvalidDeviceFunction, "invalid device function"),
+    ERROR(cudaErrorInvalidDevice, "invalid device ordinal"),
+    ERROR(cudaErrorInvalidResourceHandle, "invalid resource handle"),
+    ERROR(cudaErrorNotReady, "device not ready"),
+    ERROR(cudaErrorIllegalAddress, "an illegal memory access was encountered"),
+    ERROR(cudaErrorAssert, "device-side assert triggered"),
+    ERROR(cudaErrorMisalignedAddress, "misaligned address"),
+    ERROR(cudaErrorLaunchFailure, "unspecified launch failure"),
+    ERROR(cudaErrorHostMemoryNotRegistered,
+          "pointer does not correspond to a registered memory region"),
+    {cudaErrorUnknown, "unrecognized error code", "unrecognized error code"},
 };
 
 static const struct error *find_error(cudaError_t code) {
-const struct error *error = errors;
-while (error->code != code && error->code != cudaErrorUnknown)
-error++;
-return error;
+    const struct error *error = errors;
+    while (error->code != code && error->code != cudaErrorUnknown)
+        error++;
+    return error;
 }
 
 const char *cudaGetErrorName(cudaError_t error) {
-return find_error(error)->name;
+    return find_error(error)->name;
 }
 
 const char *cudaGetErrorString(cudaError_t error) {
-return find_error(error)->text;
+    return find_error(error)->text;
 }

@@ -5,7 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { DEEPEST_CONFIGURATION = 16, THREADS_PER_MULTIPROCESSOR = 2048, NOMINAL_REGISTERS = 32 };
+enum {
+    DEEPEST_CONFIGURATION = 16,
+    THREADS_PER_MULTIPROCESSOR = 2048,
+    NOMINAL_REGISTERS = 32,
+    MOST_COOPERATING = 1024
+};
 
 /* The arguments of a launch may themselves launch kernels. */
 static _Thread_local struct configuration {
@@ -84,6 +89,8 @@ static cudaError_t launch_kernel(const void *function, struct configuration conf
         memcpy(arguments + code->variables.items[*index].offset, *values++,
                code->variables.items[*index].size);
     error = !fits_device(&launch.shape) ? cudaErrorInvalidConfiguration
+            : is_cooperative && launch_volume(launch.shape.grid) > MOST_COOPERATING
+                ? cudaErrorCooperativeLaunchTooLarge
             : configuration.shared > (size_t)most_dynamic_shared(kernel) ? cudaErrorInvalidValue
                                                                          : cudaSuccess;
     bool is_attended =
@@ -131,16 +138,24 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
                          false);
 }
 
+cudaError_t cudaLaunchCooperativeKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
+                                        size_t sharedMem, cudaStream_t stream) {
+    return launch_kernel(func, (struct configuration){gridDim, blockDim, sharedMem, stream}, args,
+                         true);
+}
+
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args) {
-    for (unsigned i = 0; i < config->numAttrs; i++)
-        if (config->attrs[i].id == cudaLaunchAttributeClusterDimension ||
-            config->attrs[i].id == cudaLaunchAttributeCooperative)
-            device_refuse("the CPU backend can't launch clusters or cooperative grids; run this "
-                          "program on a GPU");
+    bool is_cooperative = false;
+    for (unsigned i = 0; i < config->numAttrs; i++) {
+        if (config->attrs[i].id == cudaLaunchAttributeClusterDimension)
+            device_refuse("the CPU backend can't launch clusters; run this program on a GPU");
+        is_cooperative |= config->attrs[i].id == cudaLaunchAttributeCooperative &&
+                          config->attrs[i].val.cooperative;
+    }
     return launch_kernel(func,
                          (struct configuration){config->gridDim, config->blockDim,
                                                 config->dynamicSmemBytes, config->stream},
-                         args, false);
+                         args, is_cooperative);
 }
 
 cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, int value) {

@@ -78,6 +78,7 @@ static int attribute(enum cudaDeviceAttr which) {
     case cudaDevAttrCanMapHostMemory:
     case cudaDevAttrUnifiedAddressing:
     case cudaDevAttrManagedMemory:
+    case cudaDevAttrCooperativeLaunch:
     case cudaDevAttrConcurrentManagedAccess: return 1;
     default: return 0;
     }
@@ -104,7 +105,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int ord
     .maxBlocksPerMultiProcessor = WARP_SIZE
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int ordinal) {
-    *prop = (struct cudaDeviceProp){COMMON_PROPERTIES};
+    *prop = (struct cudaDeviceProp){COMMON_PROPERTIES, .cooperativeLaunch = 1};
     return answer(NULL, 0, ordinal);
 }
 

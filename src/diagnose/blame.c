@@ -107,7 +107,7 @@ static size_t count_stretches(struct pool *pool, products some, products all, bo
 static const struct event *find_padding(const struct comparison *comparison) {
     const struct trace *trace = comparison->bad;
     struct map wanted = products_count_factors(trace->pool, comparison->missing);
-struct sum sum, good_sum = {0};
+    struct sum sum, good_sum = {0};
     sum_analyse(trace, element_of(comparison), &sum);
     if (comparison->good)
         sum_analyse(comparison->good, &comparison->good->elements.items[comparison->good_element],

@@ -89,9 +89,11 @@ uint64_t product_key(const struct product *product) {
 }
 
 struct map products_count_factors(struct pool *pool, products list) {
-struct map uses = {0};
-EACH(product, list) for (uint32_t i = 0; i < product->count; i++) ++*map_slot(pool, &uses, factor_key(&product->factors[i]), 0);
-return uses;
+    struct map uses = {0};
+    EACH(product, list)
+        for (uint32_t i = 0; i < product->count; i++)
+            ++*map_slot(pool, &uses, factor_key(&product->factors[i]), 0);
+    return uses;
 }
 
 static int compare_products(const void *a, const void *b) {

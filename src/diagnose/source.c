@@ -128,34 +128,41 @@ static void choose_branch(struct listing *listing, const index_list *starts) {
 }
 
 static bool is_unfinished(const char *text) {
-size_t length = strlen(text);
-int depth = 0;
-for (const char *at = text; *at && *at != '{'; at++)
-depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
-while (length && isspace((unsigned char)text[length - 1]))
-length--;
-return length && length < LONGEST_STATEMENT && !strchr(text, '{') && (depth > 0 || strchr("=+-*/?&|", text[length - 1]));
+    size_t length = strlen(text);
+    int depth = 0;
+    for (const char *at = text; *at && *at != '{'; at++)
+        depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    return length && length < LONGEST_STATEMENT && !strchr(text, '{') &&
+           (depth > 0 || strchr("=+-*/?&|", text[length - 1]));
 }
 
 static void join_statements(struct listing *listing) {
-for (uint32_t line = 1, start = 0; line <= listing->line_count; line++) {
-const char *text = *listing->lines[line] == '#' ? "" : listing->lines[line];
-bool goes_on = start && (is_unfinished(listing->lines[start]) || *text == '?' || *text == ':');
-listing->starts[line] = start = goes_on ? start : line;
-listing->lines[line] = "";
-listing->lines[start] = goes_on ? pool_format(listing->trace->pool, "%s %s", listing->lines[start], text) : text;
-}
+    for (uint32_t line = 1, start = 0; line <= listing->line_count; line++) {
+        const char *text = *listing->lines[line] == '#' ? "" : listing->lines[line];
+        bool goes_on =
+            start && (is_unfinished(listing->lines[start]) || *text == '?' || *text == ':');
+        listing->starts[line] = start = goes_on ? start : line;
+        listing->lines[line] = "";
+        listing->lines[start] =
+            goes_on ? pool_format(listing->trace->pool, "%s %s", listing->lines[start], text)
+                    : text;
+    }
 }
 
 const char *listing_statement(const struct listing *listing, uint32_t line) {
-return line - 1 < listing->line_count ? listing->lines[listing->starts[line]] : "";
+    return line - 1 < listing->line_count ? listing->lines[listing->starts[line]] : "";
 }
 
 struct listing listing_of(struct trace *trace, uint32_t file) {
     const struct source_file *source = &trace->files.items[file];
-    struct listing listing = {trace, file, (uint32_t)source->lines.count,
+    struct listing listing = {trace,
+                              file,
+                              (uint32_t)source->lines.count,
                               NEW(trace->pool, const char *, source->lines.count + 1),
-                              NEW(trace->pool, uint32_t, source->lines.count + 1), NEW(trace->pool, bool, source->lines.count + 1)};
+                              NEW(trace->pool, uint32_t, source->lines.count + 1),
+                              NEW(trace->pool, bool, source->lines.count + 1)};
     index_list open[DEEPEST_CONDITION];
     bool in_comment = false;
     int depth = 0;
@@ -210,9 +217,8 @@ index_list listing_loops(const struct listing *listing, uint32_t line) {
     index_list loops = {0};
     bool is_adjacent = true;
     int depth = 0;
-line = line - 1 < listing->line_count ? listing->starts[line] : 0;
-    for (uint32_t at = line; at && line - at < FARTHEST &&
-                             !starts_function(listing->lines[at]);
+    line = line - 1 < listing->line_count ? listing->starts[line] : 0;
+    for (uint32_t at = line; at && line - at < FARTHEST && !starts_function(listing->lines[at]);
          at--) {
         const char *text = listing->lines[at];
         bool is_around = at == line || (is_adjacent && !*statement_of(text));

@@ -11,8 +11,8 @@ struct listing {
     struct trace *trace;
     uint32_t file, line_count;
     const char **lines; /* from 1 */
-    uint32_t *starts; /* for each line: where its statement starts */
-bool *has_code;
+    uint32_t *starts;   /* for each line: where its statement starts */
+    bool *has_code;
 };
 
 struct listing listing_of(struct trace *trace, uint32_t file);

@@ -29,9 +29,7 @@ static struct finding *report(struct trace *trace, uint32_t element, const struc
 /* A variable that a site's line uses, and that is declared with no value and not set since. */
 static const char *find_unset_variable(const struct listing *listing, uint32_t line,
                                        uint32_t *declaration) {
-    name_list names =
-        source_names(listing->trace->pool,
-                     listing_statement(listing, line));
+    name_list names = source_names(listing->trace->pool, listing_statement(listing, line));
     const char *found = NULL;
     EACH(name, names) {
         uint32_t at = listing_bare_declaration(listing, line, *name);

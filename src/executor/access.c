@@ -40,7 +40,7 @@ bool access_locate(struct warp *warp, const struct op *op, uint32_t lanes, char 
     unsigned size = ptx_access_size(op->instruction);
     /* A parameter may be less aligned than the vector that reads it. */
     unsigned alignment = op->instruction->space == SPACE_PARAM ? 1 : size;
-    warp->polls += op->is_strong;
+
     EACH_LANE(lane, lanes) {
         uint64_t address = row_get(warp, op->in[0], lane) + (uint64_t)op->offset;
         bool is_aligned = !(address & (alignment - 1));
@@ -68,6 +68,16 @@ static inline uint64_t read_word(const char *at, unsigned size) {
                        : LOAD(uint8_t, at);
 }
 
+/* A thread that reads what it read last time, in a way that is meant to meet others, is waiting. */
+static void note_poll(struct warp *warp, const struct op *op, const char *at, uint64_t bits) {
+    uint64_t poll = hash_mix(hash_mix((uintptr_t)op, (uintptr_t)at), bits);
+    warp->is_polling |= poll == warp->last_polls[0] || poll == warp->last_polls[1];
+    warp->is_waiting |= warp->is_polling;
+    warp->has_read_others = true;
+    warp->last_polls[1] = warp->last_polls[0];
+    warp->last_polls[0] = poll;
+}
+
 void run_load(struct warp *warp, const struct op *op, uint32_t lanes) {
     char *at[WARP_SIZE];
     enum type type = op->instruction->type;
@@ -81,6 +91,8 @@ void run_load(struct warp *warp, const struct op *op, uint32_t lanes) {
             row_set(warp, row, lane, row.size == size ? bits : widened(type, bits));
         }
     }
+    if (op->may_poll)
+        note_poll(warp, op, at[__builtin_ctz(lanes)], read_word(at[__builtin_ctz(lanes)], size));
 }
 
 void run_store(struct warp *warp, const struct op *op, uint32_t lanes) {
@@ -119,6 +131,8 @@ void run_atomic(struct warp *warp, const struct op *op, uint32_t lanes) {
                    : size == 2 ? SWAP(uint16_t, at[lane], old, value)
                                : SWAP(uint8_t, at[lane], old, value)));
         row_set(warp, op->result, lane, old);
+        if (op->may_poll && value == old)
+            note_poll(warp, op, at[lane], old);
     }
 }
 

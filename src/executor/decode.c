@@ -139,6 +139,9 @@ static void decode_access(struct decoder *decoder, struct op *op) {
     op->offset = address->value;
     op->space = instruction->space;
     op->is_strong = ptx_is_strong(instruction);
+    op->may_poll =
+        op->is_strong &&
+        !text_starts_with(decoder->kernel->functions.items[instruction->function].name, "__tt_");
     op->in[0] = operand_row(decoder, base, TYPE_U64);
     if (base->kind == OPERAND_VARIABLE &&
         is_in_frame(&decoder->kernel->variables.items[base->index])) {
@@ -212,6 +215,7 @@ static void decode_matrix(struct decoder *decoder, struct op *op) {
             PUSH(decoder->pool, rows, op->parts[part]);
     }
     op->parts = rows.items;
+    op->layouts = tensor_core_lay_out(decoder->pool, op);
     op->control = CONTROL_WARP;
 }
 

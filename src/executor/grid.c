@@ -12,7 +12,7 @@
 
 /* A register that is read before it is written shows as a NaN, or an absurd index. */
 enum { POISON = 0xff };
-enum { SPINNING_POLLS = 1024, PATIENT_ROUNDS = 4 };
+enum { PATIENT_ROUNDS = 256 };
 
 static bool claim_fault(struct grid *grid, enum executor_fault fault) {
     int none = FAULT_NONE;
@@ -121,7 +121,7 @@ static void run_block(struct block *block) {
         shuffle_warps(block, order, &random);
         for (uint32_t i = 0; i < block->warp_count; i++) {
             ran |= warp_run(&block->warps[order[i]]);
-            spins |= block->warps[order[i]].polls > SPINNING_POLLS;
+            spins |= block->warps[order[i]].is_polling;
         }
         if (!ran) {
             report_deadlock(block); /* if any thread is left */
@@ -131,7 +131,7 @@ static void run_block(struct block *block) {
         spinning_rounds = spins ? spinning_rounds + 1 : 0;
         if (spinning_rounds == PATIENT_ROUNDS && grid->next_block < launch_volume(grid->shape.grid))
             add_worker(grid);
-        if (spins)
+        if (spinning_rounds % 16 == 15)
             sched_yield();
     }
 }
@@ -193,7 +193,10 @@ struct grid *executor_start(const struct program *program, const struct launch_s
         memcpy(grid->arguments, arguments, program->kernel.argument_size);
     pthread_mutex_init(&grid->lock, NULL);
     bool started = false;
-    for (uint64_t i = MIN(schedule < 0 ? usable_cores() : 1, launch_volume(shape->grid)); i--;)
+    uint64_t workers = shape->is_cooperative ? MOST_WORKERS : schedule < 0 ? usable_cores() : 1;
+    if (shape->is_cooperative)
+        memset((void *)program->memory->workspace, 0, WORKSPACE_BYTES);
+    for (uint64_t i = MIN(workers, launch_volume(shape->grid)); i--;)
         started |= add_worker(grid);
     if (!started)
         free(grid);

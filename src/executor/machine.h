@@ -46,12 +46,13 @@ enum control {
 struct op {
     op_routine *run;
     enum control control;
-    bool is_guarded, is_strong;
+    bool is_guarded, is_strong, may_poll;
     struct row guard, result, in[MOST_SOURCES];
     int64_t offset; /* of an address; or a branch's target, or a call's function */
     enum ptx_space space;
     uint32_t part_count;
-    const struct row *parts; /* a vector, or a second result */
+    const struct row *parts;      /* a vector, or a second result */
+    const struct layout *layouts; /* of a matrix instruction's four operands */
     const struct ptx_instruction *instruction;
 };
 
@@ -91,9 +92,11 @@ struct warp {
     uint32_t number;
     uint32_t live, at_barrier, at_warp_op;
     uint32_t arrived[BARRIERS], waiting[BARRIERS];
-    uint32_t polls;        /* strong accesses in this turn */
-    bool is_waiting;       /* at an mbarrier, so its turn ends at the next backward branch */
-    uint32_t resume_above; /* lanes past this op go first, because the others were spinning */
+    uint64_t last_polls[2]; /* hashes of its last strong reads */
+    bool has_read_others;   /* in this turn */
+    bool is_polling;        /* one of those reads came again, or they went on all turn */
+    bool is_waiting;        /* so, or at an mbarrier; its turn ends at the next backward branch */
+    uint32_t resume_above;  /* lanes past this op go first, because the others were spinning */
     uint32_t next[WARP_SIZE];
     uint64_t offered[MOST_SOURCES][WARP_SIZE]; /* the operands of lanes that wait at a warp op */
 };
@@ -185,6 +188,7 @@ char *access_generic(const struct warp *warp, uint32_t lane, uint64_t address, u
 /* mbarrier.c */
 op_routine run_mbarrier;
 /* tensor_core.c. All lanes must be at the op, whose parts are its four operands' registers. */
+const struct layout *tensor_core_lay_out(struct pool *pool, const struct op *op);
 void tensor_core_multiply(struct warp *warp, const struct op *op);
 /* library.c */
 op_routine run_printf, run_assert;

@@ -5,12 +5,13 @@
 #include <string.h>
 
 struct mbarrier {
-    uint64_t pending : 20, expected : 20, unused : 23, phase : 1;
+    uint64_t pending : 20, expected : 20, bytes : 23, phase : 1;
 };
 
-static void count_arrivals(struct mbarrier *barrier, uint64_t count) {
+static void count_down(struct mbarrier *barrier, uint64_t count, uint64_t bytes) {
+    barrier->bytes = (barrier->bytes - bytes) & 0x7fffff;
     barrier->pending = (barrier->pending - count) & 0xfffff;
-    if (!barrier->pending) {
+    if (!barrier->pending && !barrier->bytes) {
         barrier->pending = barrier->expected;
         barrier->phase = !barrier->phase;
     }
@@ -18,6 +19,7 @@ static void count_arrivals(struct mbarrier *barrier, uint64_t count) {
 
 static uint64_t signal(const struct ptx_instruction *instruction, struct mbarrier *barrier,
                        uint64_t operand) {
+    bool expects = ptx_has(instruction, MOD_EXPECT_TX);
     uint64_t before;
     memcpy(&before, barrier, sizeof before);
     switch (instruction->opcode) {
@@ -25,9 +27,16 @@ static uint64_t signal(const struct ptx_instruction *instruction, struct mbarrie
         *barrier = (struct mbarrier){operand & 0xfffff, operand & 0xfffff, 0, 0};
         break;
     case OP_MBARRIER_DROP:
-        barrier->expected = (barrier->expected - operand) & 0xfffff; /* fall through */
-    case OP_MBARRIER_ARRIVE: count_arrivals(barrier, operand); break;
-    case OP_COPY_ARRIVE: count_arrivals(barrier, ptx_has(instruction, MOD_NOINC)); break;
+        barrier->expected =
+            (barrier->expected - (expects ? 1 : operand)) & 0xfffff; /* fall through */
+    case OP_MBARRIER_ARRIVE:
+        count_down(barrier, expects ? 1 : operand, expects ? 0 - operand : 0);
+        break;
+    case OP_MBARRIER_EXPECT:
+    case OP_MBARRIER_COMPLETE:
+        count_down(barrier, 0, instruction->opcode == OP_MBARRIER_EXPECT ? 0 - operand : operand);
+        break;
+    case OP_COPY_ARRIVE: count_down(barrier, ptx_has(instruction, MOD_NOINC), 0); break;
     case OP_MBARRIER_TEST:
     case OP_MBARRIER_TRY:
         return barrier->phase != (ptx_has(instruction, MOD_PARITY) ? operand & 1 : operand >> 63);

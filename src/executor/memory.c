@@ -23,6 +23,7 @@ bool memory_open(struct device_memory *memory, struct failure *failure) {
             continue;
         memory->start = round_up((uintptr_t)start, PAGE);
         memory->size = size;
+        memory->workspace = memory_allocate(memory, WORKSPACE_BYTES, MEMORY_TRACER);
         return true;
     }
     return FAIL(failure, "can't reserve addresses for device memory; raise ulimit -v");

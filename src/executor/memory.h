@@ -11,7 +11,7 @@
 
 #include <pthread.h>
 
-enum { DEVICE_PAGE_BITS = 21 };
+enum { DEVICE_PAGE_BITS = 21, WORKSPACE_BYTES = 64 };
 enum memory_owner { MEMORY_PROGRAM, MEMORY_TRACER };
 
 struct memory_range {
@@ -22,6 +22,7 @@ struct device_memory {
     struct pool pool;
     pthread_mutex_t lock;
     uint64_t start, size;
+    uint64_t workspace; /* where the blocks of a cooperative grid meet */
     uint32_t *page_users;
     VECTOR(struct memory_range) allocations, host_ranges; /* the first is sorted */
 };

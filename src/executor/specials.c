@@ -18,6 +18,13 @@ enum special {
     LANES_GE,
     DYNAMIC_SHARED,
     TOTAL_SHARED,
+    RESERVED_BEGIN,
+    RESERVED_0,
+    RESERVED_1,
+    RESERVED_END,
+    RESERVED_CAP,
+    WORKSPACE_HIGH,
+    WORKSPACE_LOW,
     CLOCK
 };
 
@@ -45,6 +52,13 @@ static const char *const names[] = {"%tid.x",
                                     "%lanemask_ge",
                                     "%dynamic_smem_size",
                                     "%total_smem_size",
+                                    "%reserved_smem_offset_begin",
+                                    "%reserved_smem_offset_0",
+                                    "%reserved_smem_offset_1",
+                                    "%reserved_smem_offset_end",
+                                    "%reserved_smem_offset_cap",
+                                    "%envreg1",
+                                    "%envreg2",
                                     "%clock",
                                     "%clock64",
                                     "%globaltimer",
@@ -83,6 +97,14 @@ uint64_t special_value(const struct warp *warp, uint32_t which, uint32_t lane) {
     case LANES_GT: return ~((2U << lane) - 1);
     case LANES_GE: return ~((1U << lane) - 1);
     case DYNAMIC_SHARED: return shape->shared_bytes;
+    case RESERVED_1: /* where cooperative groups keep their scratch space */ return 64;
+    case RESERVED_END:
+    case RESERVED_CAP: return 1024;
+    case WORKSPACE_HIGH:
+    case WORKSPACE_LOW:
+        return shape->is_cooperative
+                   ? block->program->memory->workspace >> (which == WORKSPACE_HIGH ? 32 : 0)
+                   : 0;
     case TOTAL_SHARED: return block->shared_limit;
     default: return 0;
     }

@@ -44,7 +44,7 @@ static void finish_warp_op(struct warp *warp, uint32_t lane, uint32_t members) {
     const struct ptx_instruction *instruction = op->instruction;
     uint64_t result = 0;
     bool flag = false;
-    if (ptx_effect(instruction) == EFFECT_MATRIX) /* where the other lanes are at something else */
+    if (op->layouts) /* where the other lanes are at something else */
         return;
     if (instruction->opcode == OP_SHFL) {
         uint32_t source = shuffle_source(instruction, lane, (uint32_t)warp->offered[1][lane],
@@ -81,7 +81,10 @@ static void release_warp_ops(struct warp *warp) {
 }
 
 void sync_arrive_warp(struct warp *warp, const struct op *op, uint32_t lanes) {
-    for (int i = 0; i < MOST_SOURCES; i++)
+    if (op->instruction->opcode == OP_BAR_WARP && op->in[0].bank == BANK_CONSTANTS &&
+        lanes == warp->live)
+        return;
+    for (uint32_t i = 0; !op->layouts && i < MIN(op->instruction->operand_count, MOST_SOURCES); i++)
         EACH_LANE(lane, lanes)
             warp->offered[i][lane] = row_get(warp, op->in[i], lane);
     warp->at_warp_op |= lanes;

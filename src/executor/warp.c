@@ -80,8 +80,9 @@ static void run_path(struct warp *warp, struct path path, int *turn) {
         park(warp, path.lanes, path.op);
         take_control(warp, op, lanes);
         /* Lanes that spin may be waiting for others of this warp, which must get a turn. */
+        warp->is_polling |= *turn <= 0 && warp->has_read_others;
         if (*turn <= 0)
-            warp->resume_above = warp->polls > TURN / 4 || warp->is_waiting ? path.op : 0;
+            warp->resume_above = warp->is_waiting || warp->is_polling ? path.op : 0;
         return;
     }
     park(warp, path.lanes, path.op);
@@ -89,8 +90,7 @@ static void run_path(struct warp *warp, struct path path, int *turn) {
 
 bool warp_run(struct warp *warp) {
     bool ran = false;
-    warp->polls = 0;
-    warp->is_waiting = false;
+    warp->is_waiting = warp->is_polling = warp->has_read_others = false;
     for (int turn = TURN; turn > 0 && !warp->block->has_failed; ran = true) {
         uint32_t ready = warp->live & ~warp->at_barrier & ~warp->at_warp_op;
         if (!ready)

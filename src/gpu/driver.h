@@ -8,7 +8,8 @@
 
 #define DRIVER_CALLS(X)                                                                            \
     X(cuCtxGetCurrent)                                                                             \
-    X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(cuDeviceGetName) \
+    X(cuCtxGetDevice)                                                                              \
+    X(cuCtxGetId) X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(cuDeviceGetName)                   \
         X(cuDriverGetVersion) X(cuEventCreate) X(cuEventQuery) X(cuFuncGetAttribute)               \
             X(cuFuncGetModule) X(cuFuncSetAttribute) X(cuGetErrorString) X(cuLaunchKernelEx)       \
                 X(cuLibraryGetGlobal) X(cuLibraryGetManaged) X(cuMemAlloc) X(cuMemFree)            \

@@ -124,11 +124,13 @@ __attribute__((visibility("default"))) int InitializeInjection(void) {
     session_lock();
     if (session_start(&gpu_backend) && !process) {
         process = getpid();
+
         if (driver_open(&failure) && subscribe(&failure))
             atexit(at_exit);
         else
             session_refuse(failure.message);
     }
+
     session_unlock();
     errno = saved_errno;
     return 1;

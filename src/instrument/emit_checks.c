@@ -1,20 +1,27 @@
 /* The code before an access: is it safe, and is it watched? */
 #include "instrument/emitter.h"
 
+#include "ring.h"
+
 #include <inttypes.h>
 
 /* The arguments with which a routine can end this thread and complete its record. */
-static const char *stop_arguments(struct emitter *emitter, uint32_t site) {
-    return pool_format(emitter->pool, "64 %%tt_address,32 %u,%s", site,
-                       emitter->segment ? "64 %tt_column,32 %tt_tag,32 %tt_rows"
-                                        : "64 0,32 0,32 0");
+static const char *stop_arguments(struct emitter *emitter, const char *site) {
+    return pool_format(emitter->pool, "64 %%tt_address,32 %s,%s", site,
+                       emitter->request->plan ? "64 %tt_column,32 %tt_tag,32 %tt_rows"
+                                              : "64 0,32 0,32 0");
 }
 
 void emit_fault(struct emitter *emitter, uint32_t site) {
     emit_guard_test(emitter, &emitter->kernel->code.items[site]);
-    emit_call(emitter, (struct routine_call){.condition = "%tt_test",
-                                             .name = "fault",
-                                             .arguments = stop_arguments(emitter, site)});
+    EMIT(emitter, "mov.u32 %%tt_word, %u; @%%tt_test bra $Ltt_fault;\n", site);
+}
+
+void emit_fault_handler(struct emitter *emitter) {
+    EMIT(emitter, "$Ltt_fault:\n");
+    emit_call(emitter, (struct routine_call){.name = "fault",
+                                             .arguments = stop_arguments(emitter, "%tt_word")});
+    EMIT(emitter, "exit;\n");
 }
 
 static void emit_address(struct emitter *emitter, const struct ptx_operand *base, int64_t offset) {
@@ -54,40 +61,39 @@ static void emit_window_test(struct emitter *emitter, uint32_t site) {
     }
 }
 
-static void emit_watch(struct emitter *emitter, uint32_t site) {
-    const struct ptx_instruction *store = &emitter->kernel->code.items[site];
-    EMIT(emitter, store->space == SPACE_GLOBAL ? "mov.pred %%tt_test, 1;\n"
-                                               : "isspacep.global %%tt_test, %%tt_address;\n");
-    emit_guard_test(emitter, store);
-    EMIT(emitter, "@%%tt_test min.u64 %%tt_lowest, %%tt_lowest, %%tt_address; "
-                  "@%%tt_test max.u64 %%tt_highest, %%tt_highest, %%tt_address;\n");
+/* Widens the range of the thread's stores, and also sets %tt_test if this one may be watched. */
+static void emit_watch_test(struct emitter *emitter, const struct ptx_instruction *store) {
+    EMIT(emitter, store->space == SPACE_GLOBAL ? "mov.pred %%tt_other, 1;\n"
+                                               : "isspacep.global %%tt_other, %%tt_address;\n");
+    if (store->guard != NONE)
+        EMIT(emitter, "@%s%%t%u mov.pred %%tt_other, 0;\n", store->guard_negated ? "" : "!",
+             store->guard);
+    EMIT(emitter, "@%%tt_other min.u64 %%tt_lowest, %%tt_lowest, %%tt_address; "
+                  "@%%tt_other max.u64 %%tt_highest, %%tt_highest, %%tt_address;\n");
     emit_table_load(emitter, "%tt_start", TABLE_WATCH_START);
     emit_table_load(emitter, "%tt_span", TABLE_WATCH_SPAN);
     EMIT(emitter, "sub.s64 %%tt_start, %%tt_address, %%tt_start; "
-                  "setp.lt.and.u64 %%tt_test, %%tt_start, %%tt_span, %%tt_test;\n");
-    emit_call(emitter, (struct routine_call){
-                           .condition = "%tt_test",
-                           .name = "watch",
-                           .arguments = pool_format(emitter->pool, "64 %%tt_address,32 %u,32 %u",
-                                                    site, ptx_access_size(store))});
+                  "setp.lt.or.u64 %%tt_test, %%tt_start, %%tt_span, %%tt_test;\n");
 }
 
+/* Calls are what ptxas spends its time on, so one serves for all that is rare. */
 static void emit_global_check(struct emitter *emitter, uint32_t site) {
     const struct ptx_instruction *access = &emitter->kernel->code.items[site];
+    bool stores = ptx_effect(access) != EFFECT_LOAD;
     emit_address(emitter, ptx_address(access)->parts, ptx_address(access)->value);
     emit_window_test(emitter, site);
     if (access->space == SPACE_GENERIC)
         EMIT(emitter,
              "isspacep.local %%tt_other, %%tt_address; @%%tt_other mov.pred %%tt_test, 0;\n");
     emit_alignment_test(emitter, ptx_access_size(access));
+    if (stores)
+        emit_watch_test(emitter, access);
     emit_guard_test(emitter, access);
+    uint32_t what = site | ptx_access_size(access) << PASS_HIT_SITE_BITS | (uint32_t)stores << 31;
     emit_call(emitter, (struct routine_call){.condition = "%tt_test",
                                              .name = "check",
-                                             .arguments = pool_format(emitter->pool, "%s,32 %u",
-                                                                      stop_arguments(emitter, site),
-                                                                      ptx_access_size(access))});
-    if (ptx_effect(access) != EFFECT_LOAD)
-        emit_watch(emitter, site);
+                                             .arguments = stop_arguments(
+                                                 emitter, pool_format(emitter->pool, "%u", what))});
 }
 
 static bool writes_register(const struct ptx_instruction *instruction, uint32_t reg) {

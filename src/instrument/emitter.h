@@ -16,6 +16,7 @@ struct emitter {
     uint32_t skips;                     /* labels made so far */
     bool *is_checked;                   /* for each site: an earlier check covered its access */
     bool *ends_declaring;               /* for each site */
+    const bool *is_kept;                /* for each site of a skeleton; null if all are */
 };
 
 #define EMIT(emitter, ...) text_add((emitter)->out, __VA_ARGS__)
@@ -34,9 +35,14 @@ void emit_guard_test(struct emitter *emitter, const struct ptx_instruction *inst
 /* The first word of an origin's window, which is made if need be. */
 uint32_t emitter_window(struct emitter *emitter, struct ptx_origin origin);
 
+/* skeleton.c: the sites that a skeleton keeps, or null if the kernel has none. */
+const bool *skeleton_find(struct pool *pool, const struct ptx_facts *facts);
+
 /* emit_checks.c */
 void emit_access_checks(struct emitter *emitter, uint32_t site);
+/* If %tt_test is set, goes to the handler, which ends each function. */
 void emit_fault(struct emitter *emitter, uint32_t site);
+void emit_fault_handler(struct emitter *emitter);
 
 /* emit_log.c */
 void emit_log_entry(struct emitter *emitter);

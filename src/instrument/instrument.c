@@ -181,21 +181,22 @@ static void emit_instruction(struct emitter *emitter, uint32_t site) {
 static void emit_site(struct emitter *emitter, uint32_t site) {
     const struct ptx_instruction *instruction = &emitter->kernel->code.items[site];
     enum ptx_effect effect = ptx_effect(instruction);
-    
+
     if (plan_is_fatal(emitter->kernel, site)) {
         EMIT(emitter, "mov.u64 %%tt_address, 0; mov.pred %%tt_test, 1;\n");
         emit_fault(emitter, site);
     }
     if (ptx_is_access(instruction))
         emit_access_checks(emitter, site);
-    
+
     if (effect == EFFECT_BRANCH)
         emit_poll(emitter, site);
     if (effect == EFFECT_LEAVE)
         emit_stored_range(emitter, instruction);
     if (emitter->segment && emit_log_twin(emitter, site))
         return;
-    emit_instruction(emitter, site);
+    if (!emitter->is_kept || emitter->is_kept[site])
+        emit_instruction(emitter, site);
     if (emitter->segment)
         emit_log_captures(emitter, site, true);
 }
@@ -229,7 +230,7 @@ static void emit_segment(struct emitter *emitter, const struct plan_segment *seg
     }
     if (segment->arrives)
         emit_log_captures(emitter, segment->end, false);
-    }
+}
 
 static void emit_body(void *context, uint32_t function) {
     struct emitter *emitter = context;
@@ -238,15 +239,16 @@ static void emit_body(void *context, uint32_t function) {
          ".reg .pred %%tt_test, %%tt_other; .reg .b16 %%tt_half; .reg .b32 %%tt_word, %%tt_turns;\n"
          ".reg .b64 %%tt_address, %%tt_start, %%tt_span, %%tt_lowest, %%tt_highest;\n"
          "mov.u32 %%tt_turns, 0; mov.u64 %%tt_lowest, -1; mov.u64 %%tt_highest, 0;\n");
-    if (!plan) {
+    if (plan) {
+        emit_log_entry(emitter);
+        EACH(segment, plan->segments)
+            if (segment->function == function)
+                emit_segment(emitter, segment);
+    } else {
         emit_watch_body(emitter, &emitter->kernel->functions.items[function]);
-        return;
     }
-    emit_log_entry(emitter);
-    EACH(segment, plan->segments)
-        if (segment->function == function)
-            emit_segment(emitter, segment);
     EMIT(emitter, "ret;\n");
+    emit_fault_handler(emitter);
 }
 
 void instrument_kernel(struct pool *pool, const struct instrument_request *request,
@@ -267,6 +269,7 @@ void instrument_kernel(struct pool *pool, const struct instrument_request *reque
         .result = result,
         .out = &out,
         .table_space = constant_bytes + 8 * table_words < ROOMY_CONSTANT_BYTES ? "const" : "global",
+        .is_kept = request->may_skip_values ? skeleton_find(pool, request->facts) : NULL,
         .is_checked = NEW(pool, bool, kernel->code.count),
         .ends_declaring = find_ends_of_declaring(pool, request->facts)};
     const char *routines = strchr(strstr(ring_ptx, ".address_size"), '\n');

@@ -40,6 +40,7 @@ struct instrument_request {
     /* For each variable: whether the copy uses the program's own, in place of a new one. Such a
      * variable has a window, which starts at its address. */
     const bool *is_borrowed;
+    bool may_skip_values; /* a watch copy then need not compute or store anything */
 };
 
 struct instrumented {

@@ -112,6 +112,16 @@ static bool ends_segment(const struct ptx_instruction *instruction) {
            ptx_is_strong(instruction);
 }
 
+/* A warp that has just met at a matrix instruction is still together at the next, and if it has
+ * stored nothing since, that meeting orders nothing more. So the two share a record. */
+static bool follows_on(const struct planner *planner, const struct ptx_instruction *instruction) {
+    const struct plan_segment *segment = &LAST(planner->plan->segments);
+    const struct ptx_instruction *first = &planner->kernel->code.items[segment->first];
+    return ptx_effect(instruction) == EFFECT_MATRIX && ptx_effect(first) == EFFECT_MATRIX &&
+           first < instruction && first->guard == NONE && instruction->guard == NONE &&
+           !segment->stores.count;
+}
+
 static void plan_site(struct planner *planner, uint32_t site) {
     struct plan *plan = planner->plan;
     const struct ptx_instruction *instruction = &planner->kernel->code.items[site];
@@ -126,11 +136,11 @@ static void plan_site(struct planner *planner, uint32_t site) {
 
     plan->sites[site].first_capture = (uint32_t)plan->captures.count;
     if (instruction->opcode != OP_BRA)
-capture(planner, instruction->guard, false);
+        capture(planner, instruction->guard, false);
     if (ptx_is_access(instruction) || effect == EFFECT_SIGNAL || effect == EFFECT_WARP ||
         effect == EFFECT_BARRIER || effect == EFFECT_BRANCH)
         capture_all(planner, instruction, instruction->opcode == OP_ST ? "a" : "sa");
-    if (plan_waits(instruction)) {
+    if (plan_waits(instruction) && !follows_on(planner, instruction)) {
         LAST(plan->segments).arrives = true;
         close_segment(planner, site);
         open_segment(planner, site);
@@ -151,7 +161,9 @@ capture(planner, instruction->guard, false);
         segment->opens_at++;
     if (ptx_is_access(instruction))
         PUSH(planner->pool, segment->accesses, site);
-    
+    if (ptx_is_access(instruction) && effect != EFFECT_LOAD)
+        PUSH(planner->pool, segment->stores, site);
+
     if (ends_segment(instruction))
         close_segment(planner, site + 1);
 }
@@ -163,7 +175,7 @@ void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *ta
                           .key = hash_bytes(targets, kernel->code.count),
                           .sites = NEW(pool, struct plan_site, kernel->code.count)};
     plan_find_levels(pool, plan, targets);
-plan_find_derived(pool, plan);
+    plan_find_derived(pool, plan);
     struct planner planner = {.pool = pool,
                               .plan = plan,
                               .kernel = kernel,

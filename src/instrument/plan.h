@@ -2,9 +2,9 @@
  * code, and the slicer reads the log with it.
  *
  * A segment is a run of code that is entered only at its start and never waits inside. Lanes that
- * enter one make one record. An instruction that waits for other threads comes first in its
- * segment, before the record is reserved: the previous record shows the thread arriving, and this
- * one shows it leaving.
+ * enter one make one record. An instruction that waits for other threads (save a run of matrix
+ * instructions) comes first in its segment, before the record is reserved: the previous record
+ * shows the thread arriving, and this one shows it leaving.
  *
  * Every thread logs its addresses, and what feeds them, a branch or a value that others may read.
  * Which way a branch went is seen from the next record. What feeds
@@ -27,16 +27,16 @@ struct plan_site {
     uint32_t segment;
     uint32_t first_capture, capture_count;
     uint16_t guard_row, address_row; /* 0 for none */
- bool is_derived; /* its result has no row: see derived.c */
+    bool is_derived;                 /* its result has no row: see derived.c */
 };
 
 struct plan_segment {
     uint32_t first, opens_at, end; /* the record is reserved just before the site `opens_at` */
     uint32_t function;
     uint16_t rows, focus_rows; /* the size of a record, outside the focus and in it */
-    
-    bool arrives;              /* the next segment starts by waiting */
-    index_list accesses;       /* sites */
+
+    bool arrives;                /* the next segment starts by waiting */
+    index_list accesses, stores; /* sites; the second includes atomics */
 };
 
 struct plan {

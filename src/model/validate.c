@@ -26,7 +26,8 @@ static bool slice_is_sound(const struct trace *trace, const struct element *elem
         element->end_event > trace->events.count ||
         (element->root != NONE && (element->root < start || element->root >= element->end_event)) ||
         (element->tensor != NONE && !trace->tensors.items[element->tensor].rank) ||
-        (element->tensor == NONE && element->reproduced) || element->offset < -LARGEST_OFFSET || element->offset > LARGEST_OFFSET)
+        (element->tensor == NONE && element->reproduced) || element->offset < -LARGEST_OFFSET ||
+        element->offset > LARGEST_OFFSET)
         return false;
     for (uint32_t i = start; i < element->end_event; i++) {
         const struct event *event = trace_event(trace, i);

@@ -5,10 +5,12 @@
 #include "base/pool.h"
 #include "base/text.h"
 
-bool launch_special(const struct launch_shape *shape, const char *name, uint64_t block, uint32_t thread, uint64_t *value) {
+bool launch_special(const struct launch_shape *shape, const char *name, uint64_t block,
+                    uint32_t thread, uint64_t *value) {
     static const char *const stems[] = {"%tid.", "%ctaid.", "%ntid.", "%nctaid."};
     for (size_t i = 0; i < COUNT_OF(stems); i++) {
-        unsigned axis = text_starts_with(name, stems[i]) ? (unsigned)name[strlen(stems[i])] - 'x' : 3;
+        unsigned axis =
+            text_starts_with(name, stems[i]) ? (unsigned)name[strlen(stems[i])] - 'x' : 3;
         if (axis > 2)
             continue;
         if (!shape)

@@ -30,6 +30,7 @@ static inline uint32_t launch_coordinate(const uint32_t extents[3], uint64_t num
 
 /* What a thread reads from %tid.x, %ctaid.y, %ntid.z and their like; false for any other name. With
  * no shape it says only that. */
-bool launch_special(const struct launch_shape *shape, const char *name, uint64_t block, uint32_t thread, uint64_t *value);
+bool launch_special(const struct launch_shape *shape, const char *name, uint64_t block,
+                    uint32_t thread, uint64_t *value);
 
 #endif

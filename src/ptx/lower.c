@@ -77,6 +77,29 @@ static operand lane_number(struct lowering *lowering) {
     return MAKE(B32, "mov.u32", {.kind = OPERAND_SPECIAL, .name = "%laneid"});
 }
 
+/* The literal that a register always holds, or else the operand as it is. */
+static operand folded(const struct lowering *lowering, operand value) {
+    uint32_t bits = value.kind == OPERAND_REGISTER
+                        ? map_get(&lowering->builder->literals, value.index, 0)
+                        : NONE;
+    return bits <= UINT16_MAX ? number(bits) : value;
+}
+
+/* Brings the lanes together, unless they have met since they last stored or branched. */
+static void converge(struct lowering *lowering) {
+    for (size_t i = lowering->builder->code.count; i--;) {
+        const struct ptx_instruction *earlier = &lowering->builder->code.items[i];
+        enum ptx_effect effect = ptx_effect(earlier);
+        bool is_meeting =
+            effect == EFFECT_MATRIX || (earlier->opcode == OP_BAR_WARP && earlier->written_as);
+        if (is_meeting && earlier->guard == NONE && earlier->function == lowering->model.function)
+            return;
+        if (effect != EFFECT_COMPUTE && effect != EFFECT_LOAD)
+            break;
+    }
+    ADD("bar.warp.sync", number(-1));
+}
+
 /* Moves the elements of one register, which lie `count` apart at the addresses given. */
 static void move_pieces(struct lowering *lowering, bool loads, operand whole,
                         const operand *addresses, uint32_t count, uint32_t size) {
@@ -112,7 +135,7 @@ static bool lower_fragment(struct lowering *lowering, const struct ptx_instructi
     const operand *address = &instruction->operands[loads],
                   *registers = &instruction->operands[!loads];
     operand stride = instruction->operand_count > 2
-                         ? instruction->operands[2]
+                         ? folded(lowering, instruction->operands[2])
                          : number(by_rows ? fragment.columns : fragment.rows),
             lane = lane_number(lowering);
     operand line = MAKE(B32, "shr.u32", lane, number(2)),
@@ -122,7 +145,13 @@ static bool lower_fragment(struct lowering *lowering, const struct ptx_instructi
         by_rows != fragment.lines_are_columns; /* a run's elements are neighbours in memory */
     uint32_t size = type_size(fragment.type), each = fragment_per_register(&fragment),
              pieces = is_along ? 1 : each;
-    ADD("bar.warp.sync", number(-1));
+    operand first = advanced(
+        lowering, *address->parts,
+        MAKE(B32, "mad.lo.s32", is_along ? line : place, stride, is_along ? place : line), size);
+    if (loads)
+        converge(lowering);
+    else
+        ADD("bar.warp.sync", number(-1));
     for (uint32_t part = 0; part < ptx_part_count(registers); part++) {
         operand addresses[4];
         if (part * each >= fragment_elements(&fragment)) {
@@ -134,12 +163,15 @@ static bool lower_fragment(struct lowering *lowering, const struct ptx_instructi
         for (uint32_t i = 0; i < pieces; i++) {
             struct matrix_cell cell =
                 fragment_cell(&fragment, (struct fragment_slot){0, part * each + i});
-            operand major = MAKE(B32, "add.s32", is_along ? line : place,
-                                 number(by_rows ? cell.row : cell.column));
-            operand index = MAKE(B32, "mad.lo.s32", major, stride, is_along ? place : line);
-            addresses[i] =
-                address_of(lowering, advanced(lowering, *address->parts, index, size),
-                           address->value + (int64_t)size * (by_rows ? cell.column : cell.row));
+            int64_t major = by_rows ? cell.row : cell.column,
+                    minor = by_rows ? cell.column : cell.row;
+            bool is_fixed = !major || ptx_is_literal(&stride);
+            addresses[i] = address_of(
+                lowering,
+                is_fixed ? first : advanced(lowering, first, stride, (uint32_t)major * size),
+                (int64_t)((uint64_t)address->value +
+                          size * ((uint64_t)minor +
+                                  (is_fixed ? (uint64_t)major * (uint32_t)stride.value : 0))));
         }
         move_pieces(lowering, loads, *ptx_part(registers, part), addresses, pieces,
                     size * each / pieces);
@@ -257,7 +289,58 @@ static bool lower_copy(struct lowering *lowering, const struct ptx_instruction *
     return true;
 }
 
-bool ptx_lower(struct ptx_builder *builder, struct ptx_instruction *instruction, bool knows_wmma) {
+static operand new_label(struct lowering *lowering) {
+    PUSH(lowering->builder->pool, *lowering->builder->labels, 0);
+    return (operand){.kind = OPERAND_LABEL,
+                     .index = (uint32_t)lowering->builder->labels->count - 1};
+}
+
+static void place_label(struct lowering *lowering, operand label) {
+    lowering->builder->labels->items[label.index] = (uint32_t)lowering->builder->code.count;
+    ADD("", label);
+    LAST(lowering->builder->code).opcode = OP_LABEL;
+}
+
+static void branch_if(struct lowering *lowering, operand label, uint32_t guard, bool is_negated) {
+    ADD("bra", label);
+    LAST(lowering->builder->code).guard = guard;
+    LAST(lowering->builder->code).guard_negated = is_negated;
+}
+
+/* cp.async.bulk from global to shared memory, which is what cuda::memcpy_async gives on sm_90. The
+ * thread makes the copy at once, in a loop, and then tells the mbarrier. */
+static bool lower_bulk_copy(struct lowering *lowering, const struct ptx_instruction *instruction) {
+    const operand *operands = instruction->operands;
+    if (strncmp(instruction->mnemonic,
+                "cp.async.bulk.shared::", strlen("cp.async.bulk.shared::")) != 0 ||
+        !strstr(instruction->mnemonic, ".global.mbarrier") ||
+        strstr(instruction->mnemonic, "multicast") || !is_pointer(instruction, 0) ||
+        !is_pointer(instruction, 1) || !is_pointer(instruction, 3))
+        return false;
+    operand again = new_label(lowering), end = new_label(lowering), words[4];
+    lowering->model.guard = NONE;
+    if (instruction->guard != NONE)
+        branch_if(lowering, end, instruction->guard, !instruction->guard_negated);
+    operand done = MAKE(B32, "mov.u32", number(0));
+    branch_if(lowering, end, MAKE(PRED, "setp.eq.u32", done, operands[2]).index, false);
+    place_label(lowering, again);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = builder_register(lowering->builder, TYPE_B32);
+    operand source = advanced(lowering, *operands[1].parts, done, 1),
+            target = advanced(lowering, *operands[0].parts, done, 1);
+    ADD("ld.global.v4.b32", gathered(lowering, OPERAND_VECTOR, words, 4),
+        address_of(lowering, source, operands[1].value));
+    store_async(lowering, "st.shared.v4.b32", address_of(lowering, target, operands[0].value),
+                gathered(lowering, OPERAND_VECTOR, words, 4));
+    ADD("add.s32", done, done, number(16));
+    branch_if(lowering, again, MAKE(PRED, "setp.lt.u32", done, operands[2]).index, false);
+    add(lowering, "membar.cta", operands, 0);
+    ADD("mbarrier.complete_tx.relaxed.cta.shared.b64", operands[3], operands[2]);
+    place_label(lowering, end);
+    return true;
+}
+
+bool ptx_lower(struct ptx_builder *builder, struct ptx_instruction *instruction) {
     struct lowering lowering = {builder, *instruction,
                                 instruction->space == SPACE_SHARED   ? ".shared"
                                 : instruction->space == SPACE_GLOBAL ? ".global"
@@ -265,13 +348,16 @@ bool ptx_lower(struct ptx_builder *builder, struct ptx_instruction *instruction,
     lowering.model.written_as = instruction->mnemonic;
     switch (instruction->opcode) {
     case OP_WMMA_LOAD:
-    case OP_WMMA_STORE: return knows_wmma && lower_fragment(&lowering, instruction);
+    case OP_WMMA_STORE: return builder->knows_wmma && lower_fragment(&lowering, instruction);
     case OP_LDMATRIX:
     case OP_STMATRIX: return lower_rows(&lowering, instruction);
     case OP_COPY_ASYNC: return lower_copy(&lowering, instruction);
+    case OP_COPY_BULK:
+        return !builder->reaches_other_blocks && lower_bulk_copy(&lowering, instruction);
     case OP_WMMA_MMA:
     case OP_MMA:
-        if (!matrix_is_known(instruction) || (instruction->opcode == OP_WMMA_MMA && !knows_wmma))
+        if (!matrix_is_known(instruction) ||
+            (instruction->opcode == OP_WMMA_MMA && !builder->knows_wmma))
             instruction->opcode = OP_MMA_OTHER;
         return false;
     default: return false;

@@ -10,12 +10,15 @@ struct ptx_builder {
     struct pool *pool;
     VECTOR(struct ptx_instruction) code;
     VECTOR(struct ptx_register) registers;
+    index_list *labels;
+    struct map literals; /* by (register, 0): the one value that it is ever given */
+    bool knows_wmma, reaches_other_blocks; /* through a cluster's shared memory */
 };
 
 struct ptx_operand builder_register(struct ptx_builder *builder, enum type type);
 
 /* Adds what stands for an instruction, and says whether it did. One that can't be spelled out may
  * be given an opcode that ends a slice. */
-bool ptx_lower(struct ptx_builder *builder, struct ptx_instruction *instruction, bool knows_wmma);
+bool ptx_lower(struct ptx_builder *builder, struct ptx_instruction *instruction);
 
 #endif

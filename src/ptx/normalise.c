@@ -19,13 +19,12 @@ struct rewriter {
     struct pool *pool;
     struct ptx_kernel *kernel;
     struct ptx_builder made;
-    bool knows_wmma;
     uint32_t *renumbered, *reads, *writes; /* for each old register */
     struct product *products;              /* likewise */
     struct product (*addends)[2]; /* for each old site: what an add or sub's operands hold */
     uint32_t *uses, *open_reads;  /* for each mul: sums that use it, and other reads */
     uint32_t *factors;            /* for each fused mul: the first of its two copies */
-uint32_t *hoisted; /* for each shared variable: the register with its address */
+    uint32_t *hoisted;            /* for each shared variable: the register with its address */
 };
 
 static bool is_unrounded(const struct ptx_instruction *instruction) {
@@ -162,30 +161,44 @@ static void take_addresses_by_mov(struct rewriter *rewriter, struct ptx_instruct
     }
 }
 
-static bool takes_shared_address(const struct ptx_kernel *kernel, const struct ptx_instruction *instruction) {
-    const struct ptx_operand *source = instruction->opcode == OP_MOV ? &instruction->operands[1] : NULL;
-    return source && source->kind == OPERAND_VARIABLE && !source->value && type_size(instruction->type) == 4 &&
+static bool takes_shared_address(const struct ptx_kernel *kernel,
+                                 const struct ptx_instruction *instruction) {
+    const struct ptx_operand *source =
+        instruction->opcode == OP_MOV ? &instruction->operands[1] : NULL;
+    return source && source->kind == OPERAND_VARIABLE && !source->value &&
+           type_size(instruction->type) == 4 &&
            kernel->variables.items[source->index].space == SPACE_SHARED;
 }
 
 static void hoist_shared_addresses(struct rewriter *rewriter, const struct ptx_function *function) {
     const struct ptx_instruction *code = rewriter->kernel->code.items;
     rewriter->hoisted = pool_indices(rewriter->pool, rewriter->kernel->variables.count);
-    for (const struct ptx_instruction *move = code + function->first; move < code + function->end; move++)
-        if (takes_shared_address(rewriter->kernel, move) && rewriter->hoisted[move->operands[1].index] == NONE)
-            rewriter->hoisted[move->operands[1].index] = add_unary(rewriter, &code[function->first], "mov", TYPE_U32, move->operands[1]).index;
+    for (const struct ptx_instruction *move = code + function->first; move < code + function->end;
+         move++)
+        if (takes_shared_address(rewriter->kernel, move) &&
+            rewriter->hoisted[move->operands[1].index] == NONE)
+            rewriter->hoisted[move->operands[1].index] =
+                add_unary(rewriter, &code[function->first], "mov", TYPE_U32, move->operands[1])
+                    .index;
 }
 
 static void rewrite_instruction(struct rewriter *rewriter, uint32_t site) {
     struct ptx_instruction instruction = rewriter->kernel->code.items[site];
+    bool is_set_once = instruction.opcode == OP_MOV &&
+                       instruction.operands[0].kind == OPERAND_REGISTER &&
+                       rewriter->writes[instruction.operands[0].index] == 1;
     for (uint32_t i = 0; i < instruction.operand_count; i++)
         renumber(rewriter, &instruction.operands[i]);
     if (instruction.guard != NONE)
         instruction.guard = rewriter->renumbered[instruction.guard];
+    if (is_set_once && instruction.operands[1].kind == OPERAND_INTEGER)
+        *map_slot(rewriter->pool, &rewriter->made.literals, instruction.operands[0].index, 0) =
+            (uint32_t)instruction.operands[1].value;
     if (takes_shared_address(rewriter->kernel, &instruction))
-instruction.operands[1] = (struct ptx_operand){.kind = OPERAND_REGISTER, .index = rewriter->hoisted[instruction.operands[1].index]};
-take_addresses_by_mov(rewriter, &instruction);
-    if (ptx_lower(&rewriter->made, &instruction, rewriter->knows_wmma))
+        instruction.operands[1] = (struct ptx_operand){
+            .kind = OPERAND_REGISTER, .index = rewriter->hoisted[instruction.operands[1].index]};
+    take_addresses_by_mov(rewriter, &instruction);
+    if (ptx_lower(&rewriter->made, &instruction))
         return;
     if (instruction.opcode == OP_MUL && is_unrounded(&instruction)) {
         if (is_fused(rewriter, site)) { /* the factors' registers may change before the sum */
@@ -218,23 +231,25 @@ static void count_accesses(struct rewriter *rewriter) {
 
 void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsigned architecture) {
     size_t registers = kernel->registers.count, sites = kernel->code.count;
-    struct rewriter rewriter = {.pool = pool,
-                                .kernel = kernel,
-                                .made = {.pool = pool},
-                                .knows_wmma = architecture >= 75,
-                                .renumbered = NEW(pool, uint32_t, registers),
-                                .reads = NEW(pool, uint32_t, registers),
-                                .writes = NEW(pool, uint32_t, registers),
-                                .products = NEW(pool, struct product, registers),
-                                .addends = pool_allocate(pool, sites, sizeof *rewriter.addends),
-                                .uses = NEW(pool, uint32_t, sites),
-                                .open_reads = NEW(pool, uint32_t, sites),
-                                .factors = NEW(pool, uint32_t, sites)};
+    struct rewriter rewriter = {
+        .pool = pool,
+        .kernel = kernel,
+        .made = {.pool = pool, .labels = &kernel->labels, .knows_wmma = architecture >= 75},
+        .renumbered = NEW(pool, uint32_t, registers),
+        .reads = NEW(pool, uint32_t, registers),
+        .writes = NEW(pool, uint32_t, registers),
+        .products = NEW(pool, struct product, registers),
+        .addends = pool_allocate(pool, sites, sizeof *rewriter.addends),
+        .uses = NEW(pool, uint32_t, sites),
+        .open_reads = NEW(pool, uint32_t, sites),
+        .factors = NEW(pool, uint32_t, sites)};
     for (size_t i = 0; i < registers; i++)
         rewriter.products[i].site = NONE;
     for (size_t i = 0; i < sites; i++)
         rewriter.addends[i][0].site = rewriter.addends[i][1].site = NONE;
     count_accesses(&rewriter);
+    EACH(instruction, kernel->code)
+        rewriter.made.reaches_other_blocks |= !strncmp(instruction->mnemonic, "mapa", 4);
     if (fuse && !kernel->module->is_debug)
         find_products(&rewriter);
 
@@ -246,7 +261,7 @@ void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsi
             PUSH(pool, rewriter.made.registers, kernel->registers.items[i]);
         }
         hoist_shared_addresses(&rewriter, function);
-for (uint32_t site = function->first; site < function->end; site++)
+        for (uint32_t site = function->first; site < function->end; site++)
             rewrite_instruction(&rewriter, site);
         function->first = first;
         function->end = (uint32_t)rewriter.made.code.count;

@@ -53,7 +53,8 @@ static void decode_modifier(struct ptx_instruction *instruction, const char *sta
         instruction->type = instruction->type ? instruction->type : type;
         instruction->source_type = type;
     } else if (is_word("shared::cluster", start, length)) {
-        instruction->opcode = OP_UNKNOWN; /* another block's memory */
+        /* It may be another block's memory. */
+        instruction->opcode = instruction->opcode == OP_COPY_BULK ? OP_COPY_BULK : OP_UNKNOWN;
     } else if (space) {
         instruction->space = space;
     } else if (length == 2 && start[0] == 'v' && strchr("248", start[1])) {

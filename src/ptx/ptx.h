@@ -227,6 +227,11 @@ static inline bool ptx_has(const struct ptx_instruction *instruction, enum ptx_m
     return instruction->modifiers[modifier / 64] >> modifier % 64 & 1;
 }
 
+/* Whether it tells an mbarrier of its thread's asynchronous copies. */
+static inline bool ptx_signals_copies(const struct ptx_instruction *instruction) {
+    return instruction->opcode == OP_COPY_ARRIVE || instruction->opcode == OP_MBARRIER_COMPLETE;
+}
+
 static inline bool ptx_is_literal(const struct ptx_operand *operand) {
     return operand->kind >= OPERAND_INTEGER && operand->kind <= OPERAND_DOUBLE;
 }

@@ -12,7 +12,7 @@ static bool take_word(const uint64_t *word, uint32_t tag, uint32_t *payload) {
 }
 
 static bool take_full_row(const uint64_t *row, uint32_t tag, struct lane_words *out) {
-uint32_t wrong = 0;
+    uint32_t wrong = 0;
     for (size_t lane = 0; lane < WARP_SIZE; lane++) {
         uint64_t whole = __atomic_load_n(&row[lane], __ATOMIC_RELAXED);
         out->lanes[lane] = (uint32_t)whole;

@@ -37,16 +37,18 @@ struct log {
     VECTOR(struct log_row) rows;
     VECTOR(struct lane_words) patterns;
     VECTOR(struct log_stop) stops;
-    uint32_t *recent_patterns; /* by their hash */
-    size_t whole_rows;         /* those of records that are complete */
+    uint32_t *recent_patterns;            /* by their hash */
+    size_t whole_rows;                    /* those of records that are complete */
     uint64_t shared_window, local_window; /* where generic addresses map to those spaces */
 };
 
-static inline struct log_row log_row(const struct log *log, const struct log_record *record, uint32_t row) {
+static inline struct log_row log_row(const struct log *log, const struct log_record *record,
+                                     uint32_t row) {
     return log->rows.items[record->data + row - 1];
 }
 
-static inline uint32_t log_word(const struct log *log, const struct log_record *record, uint32_t row, uint32_t lane) {
+static inline uint32_t log_word(const struct log *log, const struct log_record *record,
+                                uint32_t row, uint32_t lane) {
     struct log_row found = log_row(log, record, row);
     return found.base + log->patterns.items[found.pattern].lanes[lane];
 }

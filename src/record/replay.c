@@ -70,7 +70,7 @@ static bool load_copy(struct replay *replay, const struct plan *plan, struct ker
         return true;
     kernel_copy_drop(copy, replay->backend);
     struct instrument_request request = {replay->facts, plan, replay->is_pointer,
-                                         replay->is_borrowed};
+                                         replay->is_borrowed, !plan && !replay->wants_values};
     instrument_kernel(&copy->pool, &request, &copy->code);
     copy->key = key;
     return replay->backend->load(replay->launch, copy->code.ptx, &copy->module, failure);
@@ -88,8 +88,7 @@ static const char *limit_reached(struct replay *replay, const struct log *log, d
                    ? pool_format(replay->pool, "the kernel was interrupted after %.1f s", seconds)
                    : pool_format(replay->pool, "the kernel was stopped after %g s (--timeout)",
                                  replay->limits.timeout);
-    if (log && log_size(log) >
-                   replay->limits.log_bytes)
+    if (log && log_size(log) > replay->limits.log_bytes)
         return pool_format(replay->pool,
                            "the log reached its limit of %" PRIu64
                            " MiB, which grows with --max-events",
@@ -119,9 +118,9 @@ static bool attend(struct replay *replay, struct log *log, struct pass_result *r
             continue;
         result->rows_taken = ring.consumed;
         if (had_ended) {
-replay->pass_seconds += now - started;
-return true;
-}
+            replay->pass_seconds += now - started;
+            return true;
+        }
         enum backend_progress progress = replay->backend->poll(replay->running, failure);
         if (progress == BACKEND_DONE || progress == BACKEND_FAILED)
             replay->running = NULL;

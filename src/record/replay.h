@@ -33,13 +33,14 @@ struct replay {
     const struct ptx_facts *facts;
     struct regions *regions;
     struct replay_limits limits;
+    bool wants_values;                            /* memory will be read after a watch pass */
     struct kernel_copy *watch_copy, *record_copy; /* kept from launch to launch */
     volatile sig_atomic_t *interrupted;           /* stops a pass, as a timeout does */
                                                   /* Set by replay_open. */
     bool *is_pointer, *is_borrowed;               /* as in struct instrument_request */
     uint64_t *variable_addresses;
     double pass_seconds; /* that the device has spent on passes */
-/* Private. */
+                         /* Private. */
     struct backend_module *running;
     struct snapshot snapshot;
     struct pass_range dirty; /* what the last pass may have changed */

@@ -11,8 +11,10 @@ EMBED(page_js, "report/page.js");
 
 enum { CONTEXT_LINES = 4, MOST_LINES = 1500, WIDEST_LINE = 300 };
 
-static void show_around(bool *is_shown, const struct site *site, size_t line_count, size_t *budget) {
-    for (size_t line = MAX(site->line, CONTEXT_LINES + 1) - CONTEXT_LINES; *budget && line <= MIN((size_t)site->line + CONTEXT_LINES, line_count); line++) {
+static void show_around(bool *is_shown, const struct site *site, size_t line_count,
+                        size_t *budget) {
+    for (size_t line = MAX(site->line, CONTEXT_LINES + 1) - CONTEXT_LINES;
+         *budget && line <= MIN((size_t)site->line + CONTEXT_LINES, line_count); line++) {
         *budget -= !is_shown[line];
         is_shown[line] = true;
     }
@@ -29,7 +31,8 @@ static void add_files(const struct report *report) {
         EACH(finding, trace->findings)
             for (uint32_t i = 0; i < finding->place_count; i++)
                 if (trace->sites.items[finding->places[i].site].file == index)
-                    show_around(is_shown, &trace->sites.items[finding->places[i].site], file->lines.count, &budget);
+                    show_around(is_shown, &trace->sites.items[finding->places[i].site],
+                                file->lines.count, &budget);
         EACH(site, trace->kernel_lines)
             if (trace->sites.items[*site].file == index && !ptx_is_library_path(file->path))
                 show_around(is_shown, &trace->sites.items[*site], file->lines.count, &budget);
@@ -40,7 +43,10 @@ static void add_files(const struct report *report) {
             if (!is_shown[line])
                 continue;
             text_add(report->out, "%s\"%zu\": ", count++ ? ", " : "", line);
-            json_add_string(report->out, text_printable(trace->pool, pool_format(trace->pool, "%.*s", WIDEST_LINE, file->lines.items[line - 1])));
+            json_add_string(
+                report->out,
+                text_printable(trace->pool, pool_format(trace->pool, "%.*s", WIDEST_LINE,
+                                                        file->lines.items[line - 1])));
         }
         text_add(report->out, "}}");
     }
@@ -63,12 +69,24 @@ static void add_data(const struct report *report) {
     add_string(report, "why", text_string(&why.text));
     add_string(report, "command", trace_note(trace, "command"));
     add_string(report, "device", trace_note(trace, "device"));
-    add_string(report, "verdict", comparison ? pool_format(trace->pool, "%s: %s", verdict_names[comparison->verdict], comparison->summary) : NULL);
+    add_string(report, "verdict",
+               comparison ? pool_format(trace->pool, "%s: %s", verdict_names[comparison->verdict],
+                                        comparison->summary)
+                          : NULL);
     add_string(report, "element", element ? element_text(trace, element) : NULL);
     add_string(report, "gap", element ? element->gap : NULL);
-    add_string(report, "value", element && element->tensor != NONE ? number_text(trace->pool, trace->tensors.items[element->tensor].type, element->bits) : NULL);
-    const struct element *good = comparison && comparison->good ? &comparison->good->elements.items[comparison->good_element] : NULL;
-    add_string(report, "goodValue", good ? number_text(trace->pool, comparison->good->tensors.items[good->tensor].type, good->bits) : NULL);
+    add_string(
+        report, "value",
+        element && element->tensor != NONE
+            ? number_text(trace->pool, trace->tensors.items[element->tensor].type, element->bits)
+            : NULL);
+    const struct element *good = comparison && comparison->good
+                                     ? &comparison->good->elements.items[comparison->good_element]
+                                     : NULL;
+    add_string(report, "goodValue",
+               good ? number_text(trace->pool, comparison->good->tensors.items[good->tensor].type,
+                                  good->bits)
+                    : NULL);
     add_files(report);
     report_add_maps(report);
     report_add_walk(report);
@@ -83,7 +101,8 @@ static uint32_t choose_element(const struct trace *trace) {
     return 0;
 }
 
-bool report_write(struct text *page, struct trace *bad, struct trace *good, struct failure *failure) {
+bool report_write(struct text *page, struct trace *bad, struct trace *good,
+                  struct failure *failure) {
     struct report report = {.out = page, .bad = bad, .good = good};
     struct difference difference = {0};
     struct expectation expectation;
@@ -93,9 +112,12 @@ bool report_write(struct text *page, struct trace *bad, struct trace *good, stru
         return false;
     uint32_t chosen = choose_element(bad);
     report.element = bad->elements.count ? &bad->elements.items[chosen] : NULL;
-    EACH(comparison, difference.comparisons) report.comparison = comparison->element == chosen ? comparison : report.comparison;
-    if (!good && report.element && report.element->tensor != NONE && expect_parse(bad->pool, trace_note(bad, "expect"), &expectation, &unusable) &&
-        expect_bind(&expectation, bad, report.element->launch, &unusable) && !strcmp(expectation.output, bad->tensors.items[report.element->tensor].name)) {
+    EACH(comparison, difference.comparisons)
+        report.comparison = comparison->element == chosen ? comparison : report.comparison;
+    if (!good && report.element && report.element->tensor != NONE &&
+        expect_parse(bad->pool, trace_note(bad, "expect"), &expectation, &unusable) &&
+        expect_bind(&expectation, bad, report.element->launch, &unusable) &&
+        !strcmp(expectation.output, bad->tensors.items[report.element->tensor].name)) {
         size_t findings = bad->findings.count; /* the trace has the comparison's findings already */
         expected = compare_with_expectation(bad, chosen, &expectation);
         report.comparison = &expected;

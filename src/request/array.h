@@ -25,12 +25,19 @@ static inline double array_value(const struct array *array, uint64_t index) {
 
 /* The usual relative tolerance for a type. A tenth of it is the usual absolute one. */
 static inline double array_tolerance(enum type type) {
-return type == TYPE_F64 ? 1e-9 : type == TYPE_F32 ? 1e-4 : type == TYPE_F16 ? 1e-2 : type == TYPE_BF16 ? 5e-2 : 0;
+    return type == TYPE_F64    ? 1e-9
+           : type == TYPE_F32  ? 1e-4
+           : type == TYPE_F16  ? 1e-2
+           : type == TYPE_BF16 ? 5e-2
+                               : 0;
 }
 
 /* The relative tolerance is of the wanted value, or of `least_size` if that is larger. */
-static inline bool array_values_agree(double got, double wanted, double rtol, double atol, double least_size) {
-return got == wanted || (isnan(got) && isnan(wanted)) || (isfinite(got - wanted) && fabs(got - wanted) <= atol + rtol * fmax(fabs(wanted), least_size));
+static inline bool array_values_agree(double got, double wanted, double rtol, double atol,
+                                      double least_size) {
+    return got == wanted || (isnan(got) && isnan(wanted)) ||
+           (isfinite(got - wanted) &&
+            fabs(got - wanted) <= atol + rtol * fmax(fabs(wanted), least_size));
 }
 
 /* npy.c: NumPy's format, versions 1 to 3. The bytes must have a NUL after them. The failure's

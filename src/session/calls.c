@@ -94,7 +94,6 @@ const struct call_site *calls_capture(struct calls *calls, struct journal *journ
     struct call_site site = {(uint32_t)calls->sites.count, text_string(&frames)};
     PUSH(&calls->pool, calls->sites, pool_copy(&calls->pool, &site, sizeof site));
     *known = site.number;
-    journal_add(journal, ENTRY_CALL, 0, site.number, (uint32_t)frames.count,
-                site.frames);
+    journal_add(journal, ENTRY_CALL, 0, site.number, (uint32_t)frames.count, site.frames);
     return LAST(calls->sites);
 }

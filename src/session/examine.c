@@ -315,7 +315,8 @@ static void finish_trace(struct round *round) {
             PUSH(trace->pool, trace->kernel_lines, *known = evidence_site(&round->evidence, site));
     }
     trace_read_sources(trace);
-trace_set_note(trace, "pass_seconds", pool_format(trace->pool, "%.6f", round->examination->replay.pass_seconds));
+    trace_set_note(trace, "pass_seconds",
+                   pool_format(trace->pool, "%.6f", round->examination->replay.pass_seconds));
     const struct launch_shape *shape = &round->history.launch->shape;
     const char *blocks = round->log.blocks.count == 1
                              ? pool_format(trace->pool, "block %s",
@@ -329,6 +330,10 @@ trace_set_note(trace, "pass_seconds", pool_format(trace->pool, "%.6f", round->ex
                                launch_volume(shape->grid), round->history.launch->number,
                                round->record.cut_reason ? ", until " : "",
                                round->record.cut_reason ? round->record.cut_reason : ""));
+    if (inquiry->unknown_order)
+        trace_set_note(trace, "checked",
+                       pool_format(trace->pool, "%s; but not for races, since the kernel uses %s",
+                                   trace_note(trace, "checked"), inquiry->unknown_order));
 }
 
 bool examination_run(struct examination *examination, struct failure *failure) {

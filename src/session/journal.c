@@ -53,7 +53,8 @@ bool journal_start(struct journal *journal, const char *folder, struct failure *
     return true;
 }
 
-void journal_add(struct journal *journal, enum entry_kind kind, uint32_t launch, uint32_t index, uint32_t size, const void *bytes) {
+void journal_add(struct journal *journal, enum entry_kind kind, uint32_t launch, uint32_t index,
+                 uint32_t size, const void *bytes) {
     size_t end = journal->used + room_for(size);
     if (journal->header->is_cut ||
         (end > journal->size && !grow(journal, MAX(2 * journal->size, end)))) {
@@ -75,8 +76,7 @@ void journal_say(struct journal *journal, enum entry_kind kind, uint32_t launch,
     va_start(arguments, format);
     size_t length = (size_t)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    journal_add(journal,
-                kind, launch, index, (uint32_t)MIN(length, sizeof text - 1), text);
+    journal_add(journal, kind, launch, index, (uint32_t)MIN(length, sizeof text - 1), text);
 }
 
 const char *journal_path(struct pool *pool, const char *folder, uint32_t ordinal) {

@@ -77,7 +77,8 @@ struct journal {
 
 bool journal_start(struct journal *journal, const char *folder, struct failure *failure);
 /* An entry that finds no room is dropped, and the header says so. */
-void journal_add(struct journal *journal, enum entry_kind kind, uint32_t launch, uint32_t index, uint32_t size, const void *bytes);
+void journal_add(struct journal *journal, enum entry_kind kind, uint32_t launch, uint32_t index,
+                 uint32_t size, const void *bytes);
 void journal_say(struct journal *journal, enum entry_kind kind, uint32_t launch, uint32_t index,
                  const char *format, ...) PRINTF_LIKE(5);
 

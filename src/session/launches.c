@@ -80,8 +80,8 @@ static bool arrive(void *context, struct failure *failure) {
     struct launch_entry entry = {.call = call ? call->number : NONE};
     memcpy(entry.grid, launch->shape.grid, sizeof entry.grid);
     memcpy(entry.block, launch->shape.block, sizeof entry.block);
-    journal_add(&session.journal,
-                ENTRY_LAUNCH, launch->number, kernel->number, sizeof entry, &entry);
+    journal_add(&session.journal, ENTRY_LAUNCH, launch->number, kernel->number, sizeof entry,
+                &entry);
     session.pending.count = 0;
     session.pending_part = NONE;
     if (is_wanted) {
@@ -133,23 +133,21 @@ static bool read_pending(void *context, struct failure *failure) {
         if (!session.backend->copy((uintptr_t)&real[i], value->address, value->size, failure))
             return true;
         if (session.pending_part == NONE && real[i] != value->bits)
-            journal_add(
-                &session.journal,
-                ENTRY_CHANGED, launch->number, value->errand_value, sizeof *real,
-                &real[i]);
+            journal_add(&session.journal, ENTRY_CHANGED, launch->number, value->errand_value,
+                        sizeof *real, &real[i]);
     }
     if (session.pending_part != NONE)
-        journal_add(&session.journal,
-                    ENTRY_REPRODUCED, launch->number, session.pending_part,
-                                   (uint32_t)(session.pending.count * sizeof *real),
-                    real);
+        journal_add(&session.journal, ENTRY_REPRODUCED, launch->number, session.pending_part,
+                    (uint32_t)(session.pending.count * sizeof *real), real);
     return true;
 }
 
 void session_after_launch(const struct launch *launch, bool was_made) {
     struct failure failure;
-    if (was_made && session.backend->settle(session_timeout(), &failure))
+    if (was_made && session.backend->settle(session_timeout(), &failure)) {
+        session_finished(launch->number, launch->number);
         session_guard(read_pending, (void *)launch);
+    }
     if (session.ends_program ||
         (session.errand && launch->number + 1 >= session.errand->end_launch))
         session_end_program(0);

@@ -81,8 +81,7 @@ static bool note_write(void *context, struct failure *failure) {
                                 !change->source,
                                 change->is_exact};
     if (session.options.follow)
-        journal_add(&session.journal,
-                    ENTRY_WRITE, session.launch_count, 0, sizeof entry, &entry);
+        journal_add(&session.journal, ENTRY_WRITE, session.launch_count, 0, sizeof entry, &entry);
     return true;
 }
 
@@ -127,8 +126,7 @@ void ledger_note_launch(const struct launch *launch, const struct known_kernel *
         region->is_unknown = true;
         region->writer = launch->number;
         if (session.options.follow && region->number != NONE)
-            journal_add(&session.journal,
-                        ENTRY_REACHES, launch->number, region->number, 0, NULL);
+            journal_add(&session.journal, ENTRY_REACHES, launch->number, region->number, 0, NULL);
     }
 }
 

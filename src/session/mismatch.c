@@ -24,7 +24,7 @@ struct contest {
 static void set_tolerances(struct contest *contest) {
     const struct options *options = contest->examination->options;
     double usual = array_tolerance(contest->tensor.type);
-contest->rtol = options->rtol >= 0 ? options->rtol : usual;
+    contest->rtol = options->rtol >= 0 ? options->rtol : usual;
     contest->atol = options->atol >= 0 ? options->atol : usual / 10;
 }
 
@@ -56,9 +56,10 @@ static void compare_value(struct contest *contest, uint64_t index) {
     }
     /* A sum that cancels has the rounding error of its terms, not of its result. */
     double got = array_value(&contest->got, index), wanted = contest->wanted;
-    bool is_wrong = !array_values_agree(got, wanted, contest->rtol, contest->atol, options->rtol >= 0 ? 0 : sqrt(contest->squares));
-double error = isfinite(got - wanted) ? fabs(got - wanted) : is_wrong ? (double)INFINITY : 0;
-contest->map[index] = is_wrong ? MAP_MISMATCH : MAP_MATCH;
+    bool is_wrong = !array_values_agree(got, wanted, contest->rtol, contest->atol,
+                                        options->rtol >= 0 ? 0 : sqrt(contest->squares));
+    double error = isfinite(got - wanted) ? fabs(got - wanted) : is_wrong ? (double)INFINITY : 0;
+    contest->map[index] = is_wrong ? MAP_MISMATCH : MAP_MATCH;
     /* A wrong value outranks any right one, and then the larger error wins. */
     if (!contest->compared++ || (is_wrong && !contest->wrong) ||
         (is_wrong == (contest->wrong > 0) && error > contest->worst_excess)) {

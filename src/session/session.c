@@ -74,7 +74,7 @@ bool session_start(const struct backend *backend) {
     has_request = has_request || failure_guard(read_request, folder, &failure);
     if ((has_failed = !has_request || !failure_guard(start_journal, NULL, &failure)))
         fprintf(stderr, "tigertail: this process runs untraced: %s\n", failure.message);
-    
+
     return !has_failed;
 }
 

@@ -75,13 +75,19 @@ static bool choose(struct visit *visit, const char *misfit, bool *is_worthwhile,
             (visit->choices[i] == CHOICE_NOTHING_WRONG && session.stand_ins[i] == NONE);
     }
     visit->kernel->probed = shape;
-/* An element that was named still gets a map of the mismatches around it. */
-const char *miss = NULL;
-uint64_t worst;
-bool is_wrong;
-return !(options->expect || options->reference) || !examination->plan.elements.count || examination->plan.outputs.count ||
- (options->expect && strcmp(options->expect->output, examination->plan.tensors.items[examination->plan.elements.items[0].tensor].name) != 0) ||
- search_mismatch(examination, examination->plan.elements.items[0].tensor, &worst, &is_wrong, &miss, failure);
+    /* An element that was named still gets a map of the mismatches around it. */
+    const char *miss = NULL;
+    uint64_t worst;
+    bool is_wrong;
+    return !(options->expect || options->reference) || !examination->plan.elements.count ||
+           examination->plan.outputs.count ||
+           (options->expect &&
+            strcmp(
+                options->expect->output,
+                examination->plan.tensors.items[examination->plan.elements.items[0].tensor].name) !=
+                0) ||
+           search_mismatch(examination, examination->plan.elements.items[0].tensor, &worst,
+                           &is_wrong, &miss, failure);
 }
 
 static bool choose_block(struct visit *visit) {
@@ -206,8 +212,7 @@ static bool save(struct visit *visit, struct failure *failure) {
             journal_part_path(&examination->pool, session.folder, session.journal.ordinal, part),
             trace, failure))
         return !(visit->is_bad_request = true);
-    journal_add(&session.journal,
-                ENTRY_PART, examination->replay.launch->number, part, 0, NULL);
+    journal_add(&session.journal, ENTRY_PART, examination->replay.launch->number, part, 0, NULL);
     note_progress(visit, part);
     session.pending_part = part;
     EACH(element, trace->elements) {
@@ -272,9 +277,17 @@ static struct replay_limits limits_of(const struct options *options) {
     return limits;
 }
 
+static bool reads_outputs(const struct options *options) {
+    bool does = options->expect || options->reference || options->save_output;
+    EACH(spec, options->elements)
+        does |= spec->choice > ELEMENT_FLAT;
+    return does;
+}
+
 void visit_launch(struct launch *launch, struct known_kernel *kernel, const struct call_site *call,
                   struct reasons reasons) {
     struct visit visit = {.kernel = kernel, .reasons = reasons};
+
     struct examination *examination = &visit.examination;
     if (kernel->context != session.backend->context()) {
         kernel_copy_drop(&kernel->watch_copy, NULL);
@@ -292,6 +305,7 @@ void visit_launch(struct launch *launch, struct known_kernel *kernel, const stru
                                                    .facts = kernel->facts,
                                                    .regions = &session.regions,
                                                    .limits = limits_of(&session.options),
+                                                   .wants_values = reads_outputs(&session.options),
                                                    .watch_copy = &kernel->watch_copy,
                                                    .record_copy = &kernel->record_copy,
                                                    .interrupted = &session.interrupted}};
@@ -300,12 +314,13 @@ void visit_launch(struct launch *launch, struct known_kernel *kernel, const stru
     sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
               &before);
     session.journal.header->busy_since = clock_seconds();
-const char *doomed = getenv("TIGERTAIL_FAIL_ALLOCATION"); /* for tests */
-pool_fail_nth(doomed ? strtol(doomed, NULL, 10) : 0);
+    const char *doomed = getenv("TIGERTAIL_FAIL_ALLOCATION"); /* for tests */
+    pool_fail_nth(doomed ? strtol(doomed, NULL, 10) : 0);
     bool done = failure_guard(examine, &visit, &failure),
          is_closed = replay_close(&examination->replay, &unclosed);
     session.journal.header->busy_since = 0;
-pool_fail_nth(0);
+    pool_fail_nth(0);
+
     sigaction(SIGINT, &before, NULL);
 
     if (!done && (visit.is_bad_request || examination->is_misdeclared) && !session.errand)

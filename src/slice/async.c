@@ -51,7 +51,7 @@ bool history_copy_is_done(const struct history *history, struct moment copy, str
             continue;
         if (instruction->opcode == OP_COPY_COMMIT) {
             groups++;
-        } else if (instruction->opcode == OP_COPY_ARRIVE) {
+        } else if (ptx_signals_copies(instruction)) {
             if (is_awaited(history, step, later)) {
                 *last_wait = NO_MOMENT;
                 return true;

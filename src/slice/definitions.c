@@ -131,7 +131,8 @@ static bool derive(const struct history *history, struct moment at, uint64_t *bi
     const struct ptx_instruction *instruction = history_instruction(history, at);
     uint64_t in[MOST_SOURCES] = {0};
     if (instruction->operands[1].kind == OPERAND_SPECIAL)
-        return launch_special(&history->launch->shape, instruction->operands[1].name, history_block(history, at), history_thread(history, at), bits);
+        return launch_special(&history->launch->shape, instruction->operands[1].name,
+                              history_block(history, at), history_thread(history, at), bits);
     for (uint32_t i = 1; i < instruction->operand_count; i++)
         if (!history_source(history, at, i, &in[i - 1]))
             return false;
@@ -140,8 +141,11 @@ static bool derive(const struct history *history, struct moment at, uint64_t *bi
     return true;
 }
 
-bool history_result(const struct history *history, struct moment moment, uint32_t reg, uint64_t *bits) {
-    return history->log->plan->sites[moment.site].is_derived ? derive(history, moment, bits) : read_row(history, moment, reg, true, bits);
+bool history_result(const struct history *history, struct moment moment, uint32_t reg,
+                    uint64_t *bits) {
+    return history->log->plan->sites[moment.site].is_derived
+               ? derive(history, moment, bits)
+               : read_row(history, moment, reg, true, bits);
 }
 
 bool history_value(const struct history *history, struct moment use,

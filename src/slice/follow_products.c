@@ -14,9 +14,11 @@ static void link_cell(struct slicer *slicer, struct node node, const struct stre
     struct fragment_slot slot = fragment_slot(&fragment, cell);
     enum type type = fragment.type == TYPE_TF32 ? TYPE_F32 : fragment.type;
     uint32_t each = fragment_per_register(&fragment), size = type_size(type);
-    struct value value = {history_thread_before(history,
-                                                history_record(history, node.moment.record)->stream,
-                                                slot.lane, meeting->record + 1),
+    struct moment brought = {node.moment.record, node.moment.site, slot.lane};
+    if (history_segment(history, brought.record)->first == brought.site)
+        brought = history_thread_before(history, history_record(history, brought.record)->stream,
+                                        slot.lane, meeting->record + 1);
+    struct value value = {brought,
                           ptx_part(&instruction->operands[role], slot.element / each),
                           each > 1 ? TYPE_B32 : type,
                           {slot.element % each * size, size, type}};
@@ -30,7 +32,12 @@ static void open_matrix(struct slicer *slicer, struct node node) {
     struct fragment result, left;
     fragment_describe(instruction, FRAGMENT_D, &result);
     fragment_describe(instruction, FRAGMENT_A, &left);
-    if (!meeting || meeting->lanes != UINT32_MAX || node.bytes.size != type_size(result.type)) {
+    bool shares_record =
+        history_segment(slicer->history, node.moment.record)->first != node.moment.site;
+    if (!meeting ||
+        (shares_record ? history_reached(slicer->history, node.moment.record, node.moment.site)
+                       : meeting->lanes) != UINT32_MAX ||
+        node.bytes.size != type_size(result.type)) {
         slicer_link(slicer,
                     slicer_end(slicer, node.moment,
                                node.bytes.size == type_size(result.type)

@@ -27,11 +27,12 @@ static void index_record(struct history *history, uint32_t index) {
     uint32_t lanes = record->lanes;
     for (size_t i = earlier->count; lanes && i--;) {
         const struct log_record *last = history_record(history, earlier->items[i]);
-        history->jumped[earlier->items[i]] |= last->segment + 1 == record->segment ? 0 : lanes & last->lanes;
+        history->jumped[earlier->items[i]] |=
+            last->segment + 1 == record->segment ? 0 : lanes & last->lanes;
         lanes &= ~last->lanes;
     }
     PUSH(history->pool, *earlier, index);
-    }
+}
 
 static void note_stop(struct history *history, struct log_stop stop) {
     struct moment last = history_thread_before(history, stop.stream, stop.lane, stop.record);
@@ -49,14 +50,15 @@ void history_build(struct pool *pool, const struct log *log, const struct launch
                                 .kernel = log->plan->facts->kernel,
                                 .launch = launch,
                                 .epochs = NEW(pool, uint32_t, log->records.count),
-                                .stopped = NEW(pool, uint32_t, log->records.count), .jumped = NEW(pool, uint32_t, log->records.count),
+                                .stopped = NEW(pool, uint32_t, log->records.count),
+                                .jumped = NEW(pool, uint32_t, log->records.count),
                                 .streams = NEW(pool, struct stream, log->blocks.count * WARP_SIZE),
                                 .blocks = NEW(pool, struct block_history, log->blocks.count)};
     for (uint32_t i = 0; i < log->records.count; i++)
         index_record(history, i);
     EACH(stop, log->stops)
-note_stop(history, *stop);
-history_find_order(history);
+        note_stop(history, *stop);
+    history_find_order(history);
 }
 
 uint32_t history_stop_site(const struct history *history, uint32_t record, uint32_t lane) {
@@ -78,8 +80,8 @@ uint32_t history_executed(const struct history *history, uint32_t index, uint32_
     if (instruction->guard == NONE)
         return lanes;
     if (instruction->opcode == OP_BRA)
-return lanes & history->jumped[index];
-bool logged_earlier = plan_waits(instruction) && history_segment(history, index)->end != site;
+        return lanes & history->jumped[index];
+    bool logged_earlier = plan_waits(instruction) && history_segment(history, index)->end != site;
     EACH_LANE(lane, row ? lanes : 0) {
         const struct log_record *holder = record;
         if (logged_earlier)
@@ -116,20 +118,7 @@ static struct access texel_access(const struct history *history, struct moment f
                                                              texture->channel_size};
 }
 
-struct access history_access(const struct history *history, struct moment moment) {
-    const struct log *log = history->log;
-    const struct log_record *record = history_record(history, moment.record);
-    const struct ptx_instruction *instruction = history_instruction(history, moment);
-    const struct ptx_operand *address = ptx_address(instruction);
-    if (!address)
-        return texel_access(history, moment);
-    uint32_t row = log->plan->sites[moment.site].address_row;
-    struct access access = {instruction->space, (uint64_t)address->value};
-    if (row) {
-        access.address += log_word(log, record, row, moment.lane);
-        if (type_size(history->kernel->registers.items[address->parts->index].type) == 8)
-            access.address += (uint64_t)log_word(log, record, row + 1, moment.lane) << 32;
-    }
+static inline struct access resolve(const struct log *log, struct access access) {
     if (access.space == SPACE_GENERIC) {
         bool is_shared = access.address - log->shared_window < WINDOW_SIZE,
              is_local = access.address - log->local_window < WINDOW_SIZE;
@@ -142,21 +131,51 @@ struct access history_access(const struct history *history, struct moment moment
     return access;
 }
 
-void history_extremes(const struct history *history, uint32_t record, uint32_t site, uint32_t lanes, struct moment extremes[2]) {
-    const struct log_record *logged = history_record(history, record);
-    const struct ptx_operand *base = ptx_address(&history->kernel->code.items[site])->parts;
-    uint32_t row = history->log->plan->sites[site].address_row;
-    bool is_wide = row && type_size(history->kernel->registers.items[base->index].type) == 8;
-    uint64_t lowest = UINT64_MAX, highest = 0;
-    extremes[0] = extremes[1] = (struct moment){record, site, (uint32_t)__builtin_ctz(lanes)};
-    EACH_LANE(lane, row ? lanes : 0) {
-        uint64_t address = log_word(history->log, logged, row, lane);
-        address = is_wide ? address | (uint64_t)log_word(history->log, logged, row + 1, lane) << 32 : address ^ 1U << 31;
-        extremes[0].lane = address < lowest ? lane : extremes[0].lane;
-        extremes[1].lane = address > highest ? lane : extremes[1].lane;
-        lowest = MIN(lowest, address);
-        highest = MAX(highest, address);
+void history_accesses(const struct history *history, uint32_t record, uint32_t site, uint32_t lanes,
+                      struct access accesses[WARP_SIZE]) {
+    static const struct lane_words zeros;
+    const struct log *log = history->log;
+    const struct ptx_instruction *instruction = &history->kernel->code.items[site];
+    const struct ptx_operand *address = ptx_address(instruction);
+    uint32_t row = log->plan->sites[site].address_row;
+    uint32_t rows = row ? (type_size(history->kernel->registers.items[address->parts->index].type) +
+                           3) /
+                              4
+                        : 0,
+             bases[2] = {0};
+    const struct lane_words *patterns[2] = {&zeros, &zeros};
+    for (uint32_t i = 0; i < MIN(rows, 2); i++) {
+        struct log_row half = log_row(log, history_record(history, record), row + i);
+        bases[i] = half.base;
+        patterns[i] = &log->patterns.items[half.pattern];
     }
+    EACH_LANE(lane, lanes) {
+        uint64_t base = (uint64_t)(bases[1] + patterns[1]->lanes[lane]) << 32 |
+                        (bases[0] + patterns[0]->lanes[lane]);
+        accesses[lane] =
+            resolve(log, (struct access){instruction->space, base + (uint64_t)address->value});
+    }
+}
+
+struct access history_access(const struct history *history, struct moment moment) {
+    struct access accesses[WARP_SIZE];
+    if (!ptx_address(history_instruction(history, moment)))
+        return texel_access(history, moment);
+    history_accesses(history, moment.record, moment.site, 1U << moment.lane, accesses);
+    return accesses[moment.lane];
+}
+
+void history_extremes(const struct history *history, uint32_t record, uint32_t site, uint32_t lanes,
+                      struct moment extremes[2]) {
+    struct access accesses[WARP_SIZE];
+    uint32_t low = (uint32_t)__builtin_ctz(lanes), high = low;
+    history_accesses(history, record, site, lanes, accesses);
+    EACH_LANE(lane, lanes) {
+        low = accesses[lane].address < accesses[low].address ? lane : low;
+        high = accesses[lane].address > accesses[high].address ? lane : high;
+    }
+    extremes[0] = (struct moment){record, site, low};
+    extremes[1] = (struct moment){record, site, high};
 }
 
 static struct moment last_time(const struct history *history, struct moment before, uint32_t site,

@@ -51,7 +51,8 @@ struct history {
     const struct ptx_kernel *kernel;
     const struct launch *launch;
     uint32_t *epochs; /* for each record */
-    uint32_t *stopped, *jumped; /* likewise: lanes that a fault ended, and that took its last branch */
+    uint32_t *stopped,
+        *jumped;           /* likewise: lanes that a fault ended, and that took its last branch */
     struct map stop_sites; /* by record and lane */
     struct stream *streams;
     struct block_history *blocks;
@@ -117,8 +118,12 @@ uint32_t history_executed(const struct history *history, uint32_t record, uint32
 /* Where a fault ended a lane of a record, or NONE. */
 uint32_t history_stop_site(const struct history *history, uint32_t record, uint32_t lane);
 struct access history_access(const struct history *history, struct moment moment);
+/* The same for several lanes at once. */
+void history_accesses(const struct history *history, uint32_t record, uint32_t site, uint32_t lanes,
+                      struct access accesses[WARP_SIZE]);
 /* The lanes that have the lowest and the highest address of an access. */
-void history_extremes(const struct history *history, uint32_t record, uint32_t site, uint32_t lanes, struct moment extremes[2]);
+void history_extremes(const struct history *history, uint32_t record, uint32_t site, uint32_t lanes,
+                      struct moment extremes[2]);
 /* The texture of a tex1Dfetch, or null if it is not one that can be followed. */
 const struct texture *history_texture(const struct history *history, struct moment fetch);
 

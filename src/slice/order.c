@@ -234,7 +234,7 @@ static void pass_signal(struct replayer *replayer, uint32_t site) {
         warp->acquired[lane] = history_access(history, (struct moment){replayer->now, site, lane});
     warp->acquiring |= waits ? lanes : 0;
     while (lanes && (opcode == OP_MBARRIER_ARRIVE || opcode == OP_MBARRIER_DROP ||
-                     opcode == OP_COPY_ARRIVE)) {
+                     ptx_signals_copies(&history->kernel->code.items[site]))) {
         struct access barrier = history_access(
             history, (struct moment){replayer->now, site, (uint32_t)__builtin_ctz(lanes)});
         uint32_t together = 0;
@@ -280,7 +280,7 @@ static void replay_record(struct replayer *replayer) {
         return;
     }
     const struct ptx_instruction *last = &history->kernel->code.items[segment->end - 1];
-    if (ptx_effect(last) == EFFECT_COPY_STEP || last->opcode == OP_COPY_ARRIVE)
+    if (ptx_effect(last) == EFFECT_COPY_STEP || ptx_signals_copies(last))
         PUSH(replayer->pool, history->streams[record->stream].copy_steps, replayer->now);
     if (last->opcode == OP_EXIT || (last->opcode == OP_RET && !last->function))
         history->streams[record->stream].ended |=

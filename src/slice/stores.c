@@ -1,5 +1,7 @@
 #include "slice/stores.h"
 
+#include <stdlib.h>
+
 enum {
     WORD_SHIFT = 2,
     MOST_SHARED = 256 << 10,
@@ -33,46 +35,81 @@ uint32_t cells_find(struct cells *cells, const struct history *history, struct m
     return *cell == NONE ? *cell = cells->count++ : *cell;
 }
 
-struct cell_store {
-    uint32_t cell;
-    struct moment moment;
+/* The first sweep counts each cell's stores, and the second puts them in place. */
+struct sweep {
+    struct stores *stores;
+    index_list cursors; /* for each cell */
+    uint64_t lowest, highest;
 };
 
+static void add_store(struct sweep *sweep, uint32_t cell, struct moment moment) {
+    while (cell >= sweep->cursors.count)
+        PUSH(sweep->stores->history->pool, sweep->cursors, 0);
+    uint32_t at = sweep->cursors.items[cell]++;
+    if (sweep->stores->moments)
+        sweep->stores->moments[at] = moment;
+}
+
+static void sweep_site(struct sweep *sweep, uint32_t record, uint32_t site) {
+    struct stores *stores = sweep->stores;
+    const struct history *history = stores->history;
+    const struct ptx_instruction *store = &history->kernel->code.items[site];
+    uint32_t lanes = history_executed(history, record, site), size = ptx_access_size(store);
+    struct access accesses[WARP_SIZE];
+    history_accesses(history, record, site, lanes, accesses);
+    stores->smallest = lanes ? MIN(stores->smallest, type_size(store->type)) : stores->smallest;
+    EACH_LANE(lane, lanes) {
+        struct moment moment = {record, site, lane};
+        struct access access = accesses[lane];
+        if (access.space == SPACE_GLOBAL) {
+            sweep->lowest = MIN(sweep->lowest, access.address);
+            sweep->highest = MAX(sweep->highest, access.address + size);
+        }
+        for (unsigned done = 0; done < size; done += 4, access.address += 4)
+            add_store(sweep, cells_find(&stores->cells, history, moment, access, true), moment);
+    }
+}
+
+/* One store's turns round a loop are taken together, since they tend to go to the same cells. */
+static void sweep_log(struct sweep *sweep) {
+    const struct history *history = sweep->stores->history;
+    EACH(records, history->record_lists)
+        EACH(site, history_segment(history, records->items[0])->stores)
+            EACH(record, *records)
+                sweep_site(sweep, *record, *site);
+}
+
+static int compare_moments(const void *a, const void *b) {
+    const struct moment *x = a, *y = b;
+    return moment_precedes(*x, *y) ? -1 : moment_precedes(*y, *x) ? 1 : ORDER(x->lane, y->lane);
+}
+
+static void sort_cell(struct moment *first, struct moment *end) {
+    const struct moment *at = first + 1;
+    while (at < end && compare_moments(at - 1, at) <= 0)
+        at++;
+    if (at < end)
+        qsort(first, (size_t)(end - first), sizeof *first, compare_moments);
+}
+
 void stores_index(const struct history *history, struct stores *stores) {
-    VECTOR(struct cell_store) found = {0};
-    uint64_t lowest = UINT64_MAX, highest = 0;
+    struct sweep sweep = {.stores = stores, .lowest = UINT64_MAX};
     *stores = (struct stores){.history = history, .smallest = 8};
     cells_start(&stores->cells, history, WORD_SHIFT);
-    for (uint32_t record = 0; record < history->log->records.count; record++) {
-        EACH(site, history_segment(history, record)->accesses) {
-            const struct ptx_instruction *store = &history->kernel->code.items[*site];
-            if (ptx_effect(store) == EFFECT_LOAD)
-                continue;
-            unsigned size = ptx_access_size(store);
-            EACH_LANE(lane, history_executed(history, record, *site)) {
-                stores->smallest = MIN(stores->smallest, type_size(store->type));
-                struct moment moment = {record, *site, lane};
-                struct access access = history_access(history, moment);
-                if (access.space == SPACE_GLOBAL) {
-                    lowest = MIN(lowest, access.address);
-                    highest = MAX(highest, access.address + size);
-                }
-                for (unsigned done = 0; done < size; done += 4, access.address += 4)
-                    PUSH(history->pool, found,
-                         {cells_find(&stores->cells, history, moment, access, true), moment});
-            }
-        }
-    }
-    stores->global_start = lowest & ~31ULL;
-    stores->global_span = highest ? highest - stores->global_start : 0;
-    stores->starts = NEW(history->pool, uint32_t, (size_t)stores->cells.count + 2);
-    stores->moments = NEW(history->pool, struct moment, found.count);
-    EACH(store, found)
-        stores->starts[store->cell + 2]++;
+    sweep_log(&sweep);
+    stores->global_start = sweep.lowest & ~31ULL;
+    stores->global_span = sweep.highest ? sweep.highest - stores->global_start : 0;
+    stores->starts = NEW(history->pool, uint32_t, (size_t)stores->cells.count + 1);
     for (size_t cell = 0; cell < stores->cells.count; cell++)
-        stores->starts[cell + 2] += stores->starts[cell + 1];
-    EACH(store, found)
-        stores->moments[stores->starts[store->cell + 1]++] = store->moment;
+        stores->starts[cell + 1] =
+            stores->starts[cell] + (cell < sweep.cursors.count ? sweep.cursors.items[cell] : 0);
+    sweep.cursors.items =
+        pool_copy(history->pool, stores->starts, sweep.cursors.count * sizeof *stores->starts);
+    stores->moments = NEW(history->pool, struct moment, stores->starts[stores->cells.count]);
+    sweep_log(&sweep);
+    for (size_t cell = 0; cell < stores->cells.count; cell++)
+        sort_cell(stores->moments + stores->starts[cell],
+                  stores->moments + stores->starts[cell + 1]);
 }
 
 bool store_byte(const struct history *history, struct moment store, uint64_t address,

@@ -1,13 +1,14 @@
 // What `make bench` runs: `gemm N` is the register-tiled product at N cubed, and `launches N` makes
-// N small launches. With WITH_PRINTF, the product prints one element's partial sums, as a user would.
+// N small launches. With WITH_PRINTF, the product prints one element's partial sums, as a user
+// would.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #ifdef WITH_PRINTF
-#define AFTER_STEP(row, col, k, sum) \
-    if ((row) == 300 && (col) == 200) \
+#define AFTER_STEP(row, col, k, sum)                                                               \
+    if ((row) == 300 && (col) == 200)                                                              \
     printf("%d %g\n", k, sum)
 #endif
 #define main kernels_main
@@ -15,7 +16,8 @@
 #undef main
 
 __global__ void fill(float *values, size_t count) {
-    for (size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += size_t(gridDim.x) * blockDim.x)
+    for (size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; i < count;
+         i += size_t(gridDim.x) * blockDim.x)
         values[i] = float(i * 2654435761U % 1024) / 512 - 1;
 }
 

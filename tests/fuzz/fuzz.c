@@ -18,13 +18,15 @@ static void rewrite(struct pool *pool, const struct ptx_kernel *kernel, struct f
     struct ptx_facts facts;
     struct plan plan;
     struct instrumented copy;
-    if (!ptx_gather_facts(pool, kernel, &facts, failure) || !instrument_can_replay(pool, kernel, failure))
+    if (!ptx_gather_facts(pool, kernel, &facts, failure) ||
+        !instrument_can_replay(pool, kernel, failure))
         return;
-    bool *all = NEW(pool, bool, kernel->code.count + kernel->argument_size + 16), *none = NEW(pool, bool, kernel->variables.count);
+    bool *all = NEW(pool, bool, kernel->code.count + kernel->argument_size + 16),
+         *none = NEW(pool, bool, kernel->variables.count);
     memset(all, true, kernel->code.count + kernel->argument_size);
     plan_build(pool, &facts, all, &plan);
-    instrument_kernel(pool, &(struct instrument_request){&facts, NULL, all, none}, &copy);
-    instrument_kernel(pool, &(struct instrument_request){&facts, &plan, all, none}, &copy);
+    instrument_kernel(pool, &(struct instrument_request){&facts, NULL, all, none, true}, &copy);
+    instrument_kernel(pool, &(struct instrument_request){&facts, &plan, all, none, false}, &copy);
 }
 
 static bool fuzz_ptx(void *context, struct failure *failure) {
@@ -36,7 +38,8 @@ static bool fuzz_ptx(void *context, struct failure *failure) {
     if (!memory.size)
         memory_open(&memory, failure);
     bool is_small = ptx_scan_module(&input->pool, input->bytes, &module.ptx, failure);
-    EACH(variable, module.ptx.variables) is_small &= variable->size < 1 << 20;
+    EACH(variable, module.ptx.variables)
+        is_small &= variable->size < 1 << 20;
     if (!is_small)
         return false;
     if (executor_load(&module, &memory, input->bytes, MEMORY_PROGRAM, true, failure)) {
@@ -56,13 +59,16 @@ static bool fuzz_fatbin(void *context, struct failure *failure) {
     struct input *input = context;
     struct image image = {(const uint8_t *)input->bytes, input->size, NULL};
     const char *text;
-    return image_extract_ptx(&input->pool, image, EXECUTOR_ARCHITECTURE, &text, failure) && image_is_optimised(image);
+    return image_extract_ptx(&input->pool, image, EXECUTOR_ARCHITECTURE, &text, failure) &&
+           image_is_optimised(image);
 }
 
 static bool fuzz_npy(void *context, struct failure *failure) {
     struct input *input = context;
     struct array array;
-    return npy_is(input->bytes, input->size) && npy_parse(&input->pool, input->bytes, input->size, &array, failure) && array.count && array_value(&array, array.count - 1) > 0;
+    return npy_is(input->bytes, input->size) &&
+           npy_parse(&input->pool, input->bytes, input->size, &array, failure) && array.count &&
+           array_value(&array, array.count - 1) > 0;
 }
 
 static bool fuzz_expect(void *context, struct failure *failure) {
@@ -87,7 +93,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     static const struct {
         const char *name;
         bool (*run)(void *context, struct failure *failure);
-    } targets[] = {{"ptx", fuzz_ptx}, {"fatbin", fuzz_fatbin}, {"npy", fuzz_npy}, {"expect", fuzz_expect}, {"element", fuzz_element}, {"tensor", fuzz_tensor}};
+    } targets[] = {{"ptx", fuzz_ptx},       {"fatbin", fuzz_fatbin},   {"npy", fuzz_npy},
+                   {"expect", fuzz_expect}, {"element", fuzz_element}, {"tensor", fuzz_tensor}};
     const char *name = getenv("FUZZ_TARGET");
     char *exact = calloc(1, size + 1); /* not in the pool, so that a read past its end is seen */
     struct input input = {.bytes = exact, .size = size};

@@ -251,6 +251,20 @@ KERNEL(right_same_value) {
     out[t] = float(has_positive);
 }
 
+KERNEL(right_two_barriers) {
+    DECLARE;
+    __shared__ float tile[N];
+    if (t < N / 2) {
+        tile[t] = in[t];
+        __syncthreads();
+        out[t] = tile[t + N / 2];
+    } else {
+        tile[t] = in[t] * float(n);
+        __syncthreads();
+        flags[t] = int(tile[t - N / 2]);
+    }
+}
+
 #define ENTRY(name, blocks)                                                                        \
     { #name, name, blocks }
 static const struct {
@@ -288,6 +302,7 @@ static const struct {
                ENTRY(right_early_return, 1),
                ENTRY(right_mask, 1),
                ENTRY(right_same_value, 1),
+               ENTRY(right_two_barriers, 1),
                {"no_blocks", right_mask, 0}};
 
 int main(int count, char **words) {

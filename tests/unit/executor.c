@@ -112,7 +112,7 @@ START_TEST(a_dead_host_does_not_leave_the_kernel_spinning) {
     ck_assert(replay_open(&replay, &failure));
     instrument_kernel(
         &test_pool,
-        &(struct instrument_request){&facts, &plan, replay.is_pointer, replay.is_borrowed},
+        &(struct instrument_request){&facts, &plan, replay.is_pointer, replay.is_borrowed, false},
         &copy.code);
     ck_assert(
         cpu_backend.load(&launch, copy.code.ptx, &copy.module, &failure) &&

@@ -41,13 +41,13 @@ static void write_copies(const char *text, const char *name, size_t number) {
         targets[site] = ptx_is_access(&kernel->code.items[site]) &&
                         ptx_effect(&kernel->code.items[site]) != EFFECT_LOAD;
     plan_build(&test_pool, &facts, targets, &plan);
-    for (int records = 0; records < 2; records++) {
+    for (int records = 0; records < 3; records++) { /* the last is a skeleton */
         struct instrumented copy;
-        instrument_kernel(
-            &test_pool,
-            &(struct instrument_request){&facts, records ? &plan : NULL, is_pointer,
-                                         NEW(&test_pool, bool, kernel->variables.count)},
-            &copy);
+        instrument_kernel(&test_pool,
+                          &(struct instrument_request){
+                              &facts, records == 1 ? &plan : NULL, is_pointer,
+                              NEW(&test_pool, bool, kernel->variables.count), records == 2},
+                          &copy);
         ck_assert(file_write(pool_format(&test_pool, "%zu-%d.ptx", number, records), copy.ptx,
                              strlen(copy.ptx), &failure));
     }
@@ -67,7 +67,7 @@ START_TEST(ptxas_accepts_every_copy) {
     for (size_t i = 0; i < module.functions.count; i++)
         if (module.functions.items[i].is_entry)
             write_copies(text, module.functions.items[i].name, i);
-    struct outcome outcome = shell("for copy in *.ptx; do \"${NVCC%%nvcc}ptxas\" -arch=sm_90 "
+    struct outcome outcome = shell("for copy in *.ptx; do \"${NVCC%%nvcc}ptxas\" -arch=sm_90a "
                                    "-O0 $copy -o /dev/null || exit 1; done");
     ck_assert_msg(!outcome.status, "%s: %.1000s", programs.gl_pathv[_i], outcome.errors);
 }

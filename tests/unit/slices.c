@@ -44,11 +44,11 @@ START_TEST(a_slice_is_one_row_and_one_column) {
     ck_assert(shell("run --trace-elem %d,%d -- %s m=%d n=%d k=%d seed=%d rough=1 ones=%d", row,
                     column, kernels[_i % 3], m, n, k, _i, _i / 3 % 3 == 0)
                   .status <= 1);
-    ck_assert_str_eq(
-        query("trace.db", "SELECT tensor, count(*), count(DISTINCT coords), min(row), max(row), "
-                          "min(col), max(col) FROM loads WHERE space = 'global' GROUP BY 1"),
-        pool_format(&test_pool, "A|%d|%d|%d|%d|0|%d, B|%d|%d|0|%d|%d|%d", k, k, row, row, k - 1, k,
-                    k, k - 1, column, column));
+    ck_assert_str_eq(query("trace.db",
+                           "SELECT tensor, count(*), count(DISTINCT coords), min(row), max(row), "
+                           "min(col), max(col) FROM loads WHERE space = 'global' GROUP BY 1"),
+                     pool_format(&test_pool, "A|%d|%d|%d|%d|0|%d, B|%d|%d|0|%d|%d|%d", k, k, row,
+                                 row, k - 1, k, k, k - 1, column, column));
     ck_assert_str_eq(
         query("trace.db",
               "SELECT count(*), sum(a_col = b_row), (SELECT count(*) FROM findings) FROM terms"),
@@ -66,7 +66,8 @@ static const char *digest(const char *how) {
                   ? "SELECT e.kind, e.bits, e.block, e.thread, l.tensor, l.coords, (SELECT "
                     "count(*) FROM edges WHERE event = e.event) "
                     "FROM events e LEFT JOIN loads l USING (event) ORDER BY 1, 2, 3, 4, 5, 6, 7"
-                  : "SELECT DISTINCT tensor, coords, bits FROM loads JOIN events USING (event) WHERE space = 'global' ORDER "
+                  : "SELECT DISTINCT tensor, coords, bits FROM loads JOIN events USING (event) "
+                    "WHERE space = 'global' ORDER "
                     "BY 1, 2");
     ck_assert_uint_gt(strlen(rows), 40);
     return pool_format(&test_pool, "%016" PRIx64, hash_bytes(rows, strlen(rows)));
