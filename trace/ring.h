@@ -88,7 +88,7 @@ struct pass_assertion {
 
 static_assert(sizeof(struct ring_control) == 16 && sizeof(struct pass_range) == 16 &&
                   sizeof(struct pass_block) == 16 && sizeof(struct pass_declared) == 16 &&
-                  sizeof(struct pass_state) == 31 * 8,
+                  sizeof(struct pass_state) == 31 * sizeof(uint64_t),
               "the device and the host must agree on these layouts");
 
 #endif

@@ -91,9 +91,9 @@ void check_hang(struct inquiry *inquiry) {
         inquiry_report(inquiry, "hang", WEIGHT_FAILURE + 1, NONE, message.items);
     EACH(warp, trace->stuck_warps)
         if (!strcmp(warp->state, "running"))
-            finding_add_place(trace, finding, warp->site, "still running");
+            finding_add_place(trace, finding, warp->site, "loop that still runs");
     EACH(warp, trace->stuck_warps)
         if (text_starts_with(warp->state, "at "))
-            finding_add_place(trace, finding, warp->site, "waiting");
+            finding_add_place(trace, finding, warp->site, "place where others wait");
     finding_add_place(trace, finding, inquiry->call_site, "launch");
 }

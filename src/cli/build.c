@@ -46,7 +46,7 @@ bool run_build(struct run *run, struct failure *failure) {
             failure,
             "there is no nvcc to build %s; put the CUDA Toolkit's bin folder on PATH, or set NVCC",
             name);
-    struct gpu_description gpu;
+    struct gpu_description gpu = {0};
     word_list command = {0}, flags = toolkit_flags(pool, options->no_opt);
     PUSH(pool, command, nvcc);
     EACH(flag, flags)

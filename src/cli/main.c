@@ -43,7 +43,8 @@ void say(const char *format, ...) {
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     for (char *at = line; *at; at++)
-        *at = (unsigned char)*at < ' ' || *at == 0x7f ? '?' : *at;
+        if ((unsigned char)*at < ' ' || *at == 0x7f)
+            *at = '?';
     fprintf(stderr, "tigertail: %s\n", line);
 }
 

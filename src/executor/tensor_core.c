@@ -99,8 +99,8 @@ static uint64_t multiply_plainly(const struct op *op, const struct matrix *in, s
 VECTORISED static void multiply_aligned(const struct matrix *in, size_t depth, size_t row,
                                         size_t first, double sums[restrict CHUNK]) {
     const struct matrix *a = &in[FRAGMENT_A], *b = &in[FRAGMENT_B], *c = &in[FRAGMENT_C];
-    whole_numbers largest, exponents;
-    real_numbers units, values;
+    whole_numbers largest = {0}, exponents = {0};
+    real_numbers units = {0}, values = {0};
     memcpy(&largest, &c->exponents[row * EXTENT + first], sizeof largest);
     for (size_t k = 0; k < depth; k++) {
         memcpy(&exponents, &b->exponents[k * EXTENT + first], sizeof exponents);

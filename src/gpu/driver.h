@@ -6,22 +6,19 @@
 
 #include <cuda.h>
 
-#define DRIVER_CALLS(X)                                                                            \
-    X(cuCtxGetCurrent)                                                                             \
-    X(cuCtxGetDevice)                                                                              \
-    X(cuCtxGetId) X(cuCtxSynchronize) X(cuDeviceGetAttribute) X(cuDeviceGetName)                   \
-        X(cuDriverGetVersion) X(cuEventCreate) X(cuEventQuery) X(cuFuncGetAttribute)               \
-            X(cuFuncGetModule) X(cuFuncSetAttribute) X(cuGetErrorString) X(cuLaunchKernelEx)       \
-                X(cuLibraryGetGlobal) X(cuLibraryGetManaged) X(cuMemAlloc) X(cuMemFree)            \
-                    X(cuMemFreeHost) X(cuMemGetAddressRange) X(cuMemHostAlloc)                     \
-                        X(cuMemHostGetDevicePointer) X(cuMemcpyAsync) X(cuMemsetD8Async)           \
-                            X(cuModuleGetFunction) X(cuModuleGetGlobal) X(cuModuleLoadDataEx)      \
-                                X(cuModuleUnload) X(cuStreamCreate) X(cuStreamIsCapturing)         \
-                                    X(cuStreamQuery) X(cuStreamSynchronize)                        \
-                                        X(cuStreamWriteValue32) X(cuFuncGetName)                   \
-                                            X(cuFuncGetParamInfo) X(cuKernelGetLibrary)            \
-                                                X(cuKernelGetName) X(cuKernelGetParamInfo)         \
-                                                    X(cuCtxRecordEvent)
+// clang-format off
+#define DRIVER_CALLS(X) \
+    X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetId) X(cuCtxSynchronize) \
+    X(cuDeviceGetAttribute) X(cuDeviceGetName) X(cuDriverGetVersion) X(cuEventCreate) \
+    X(cuEventQuery) X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncSetAttribute) \
+    X(cuGetErrorString) X(cuLaunchKernelEx) X(cuLibraryGetGlobal) X(cuLibraryGetManaged) \
+    X(cuMemAlloc) X(cuMemFree) X(cuMemFreeHost) X(cuMemGetAddressRange) X(cuMemHostAlloc) \
+    X(cuMemHostGetDevicePointer) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuModuleGetFunction) \
+    X(cuModuleGetGlobal) X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuStreamCreate) \
+    X(cuStreamIsCapturing) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWriteValue32) \
+    X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuKernelGetLibrary) X(cuKernelGetName) \
+    X(cuKernelGetParamInfo) X(cuCtxRecordEvent)
+// clang-format on
 
 /* cuda.h renames some calls to their latest versions, and so the members too. */
 #define AS_MEMBER(name) __typeof__(name) *(name);

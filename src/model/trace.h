@@ -20,20 +20,21 @@ struct site {
     const char *frames; /* of a host call: a line of "offset path" for each, innermost first */
 };
 
-#define EVENT_KINDS(X)                                                                             \
-    X(CONSTANT, "constant")                                                                        \
-    X(ARGUMENT, "argument")                                                                        \
-    X(SPECIAL, "special") X(LOAD, "load") X(STORE, "store") X(ATOMIC, "atomic")                    \
-        X(ATOMIC_SUM, "atomic-sum") X(COPY, "copy") X(CONVERT, "convert") X(ADD, "add")            \
-            X(SUBTRACT, "subtract") X(MULTIPLY, "multiply") X(MULTIPLY_ADD, "multiply-add")        \
-                X(MATRIX, "matrix") X(NEGATE, "negate") X(DIVIDE, "divide") X(EXTREME, "extreme")  \
-                    X(COMPARE, "compare") X(ASSERTION, "assertion") X(OTHER, "other")              \
-                        X(CANDIDATE, "candidate") X(UNWRITTEN, "unwritten") X(END, "end")
-#define EDGE_ROLES(X)                                                                              \
-    X(VALUE, "value")                                                                              \
-    X(OPERAND, "operand")                                                                          \
-    X(FACTOR, "factor") X(ADDEND, "addend") X(CONDITION, "condition") X(CANDIDATE, "candidate")    \
-        X(END, "end")
+// clang-format off
+#define EVENT_KINDS(X) \
+    X(CONSTANT, "constant") X(ARGUMENT, "argument") X(SPECIAL, "special") X(LOAD, "load") \
+    X(STORE, "store") X(ATOMIC, "atomic") X(ATOMIC_SUM, "atomic-sum") X(COPY, "copy") \
+    X(CONVERT, "convert") X(ADD, "add") X(SUBTRACT, "subtract") X(MULTIPLY, "multiply") \
+    X(MULTIPLY_ADD, "multiply-add") X(MATRIX, "matrix") X(NEGATE, "negate") \
+    X(DIVIDE, "divide") X(EXTREME, "extreme") X(COMPARE, "compare") \
+    X(ASSERTION, "assertion") X(OTHER, "other") X(CANDIDATE, "candidate") \
+    X(UNWRITTEN, "unwritten") X(END, "end")
+// clang-format on
+// clang-format off
+#define EDGE_ROLES(X) \
+    X(VALUE, "value") X(OPERAND, "operand") X(FACTOR, "factor") X(ADDEND, "addend") \
+    X(CONDITION, "condition") X(CANDIDATE, "candidate") X(END, "end")
+// clang-format on
 
 #define AS_EVENT_KIND(name, text) EVENT_##name,
 #define AS_EDGE_ROLE(name, text) EDGE_##name,

@@ -174,7 +174,7 @@ static bool lower_fragment(struct lowering *lowering, const struct ptx_instructi
                                   (is_fixed ? (uint64_t)major * (uint32_t)stride.value : 0))));
         }
         move_pieces(lowering, loads, *ptx_part(registers, part), addresses, pieces,
-                    size * each / pieces);
+                    is_along ? size * each : size);
     }
     if (!loads)
         ADD("bar.warp.sync", number(-1));

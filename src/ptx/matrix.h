@@ -42,7 +42,8 @@ static inline uint32_t fragment_elements(const struct fragment *fragment) {
 }
 
 static inline uint32_t fragment_per_register(const struct fragment *fragment) {
-    return MAX(4 / type_size(fragment->type), 1);
+    uint32_t size = type_size(fragment->type);
+return size == 1 ? 4 : size == 2 ? 2 : 1;
 }
 
 #endif

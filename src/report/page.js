@@ -1,5 +1,4 @@
 // Draws a trace from the JSON beside it. Text from the trace only ever becomes text nodes.
-"use strict";
 
 /**
  * @typedef {{file: string|null, line: number, role: string}} Place
@@ -98,9 +97,11 @@ function showVerdict() {
 
 /**
  * The cells with one digit, as a path of boxes that are at least a few pixels thick.
+ * A box that is thickened stays on its own side of the frame's top and bottom.
  * @param {Picture} picture @param {number} use @param {number} cellWidth @param {number} cellHeight
+ * @param {number[]} frame
  */
-function cellsPath(picture, use, cellWidth, cellHeight) {
+function cellsPath(picture, use, cellWidth, cellHeight, [top, bottom] = [0, Infinity]) {
   /** @type {{column: number, length: number, row: number, rows: number}[]} */
   const boxes = [];
   const above = new Map();
@@ -117,7 +118,11 @@ function cellsPath(picture, use, cellWidth, cellHeight) {
   return boxes.map(({ column, length, row, rows }) => {
     const width = Math.max(length * cellWidth, least);
     const height = Math.max(rows * cellHeight, least);
-    return `M${(column + length / 2) * cellWidth - width / 2} ${(row + rows / 2) * cellHeight - height / 2}h${width}v${height}h${-width}z`;
+    const middle = (row + rows / 2) * cellHeight;
+    let y = middle - height / 2;
+    if (height > rows * cellHeight && use !== OUTSIDE) y = Math.max(Math.min(y, bottom - height), top);
+    else if (height > rows * cellHeight) y = middle > bottom ? Math.max(y, bottom + 3) : y;
+    return `M${(column + length / 2) * cellWidth - width / 2} ${y}h${width}v${height}h${-width}z`;
   }).join("");
 }
 
@@ -134,7 +139,7 @@ function drawPicture(picture) {
     return text ? html("p", swatch(`use${use}`), html(use > 1 ? "strong" : "span", name), `: ${text}`) : [];
   });
   for (let use = 1; use <= OUTSIDE; use++) {
-    drawing.append(svg("path", { class: `use${use}`, d: cellsPath(picture, use, across * picture.across, down * picture.down) }));
+    drawing.append(svg("path", { class: `use${use}`, d: cellsPath(picture, use, across * picture.across, down * picture.down, [top, top + height]) }));
   }
   drawing.append(label(0, -6, "start", "0"), label(280, -6, "end", picture.columns - 1), label(-8, top + 9, "end", "0"));
   if (picture.rows > 1) drawing.append(label(-8, top + height, "end", picture.rows - 1));
@@ -145,7 +150,7 @@ function drawPicture(picture) {
     if (!/[13]/.test(picture.cells)) captions.push(html("p.faint", "To see every mismatch, run with --expect or --reference, or both versions with --save-output."));
   }
   const title = `${isOutput ? "Output" : "Input"} ${picture.name}${picture.shape && `, ${picture.shape}`}`;
-  const image = svg("svg", { viewBox: `0 0 340 ${drawnRows * down + 30}`, role: "img", "aria-label": `A map of ${title}` }, drawing);
+  const image = svg("svg", { viewBox: `0 0 340 ${drawnRows * down + 32}`, role: "img", "aria-label": `A map of ${title}` }, drawing);
   return html(isOutput ? "figure.output" : "figure", html("h3", title), image, html("figcaption", ...captions));
 }
 

@@ -135,8 +135,8 @@ static uint32_t part_writing(const struct ptx_instruction *instruction, uint32_t
 }
 
 uint32_t slicer_value(struct slicer *slicer, struct value value) {
-    struct moment definition = NO_MOMENT;
-    uint32_t part = 0;
+    struct moment definition;
+    uint32_t part;
     do {
         if (ptx_is_literal(value.operand))
             return literal_node(slicer, value);

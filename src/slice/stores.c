@@ -184,7 +184,7 @@ static const struct moment *find_unordered(struct search *search) {
     for (const struct moment *earlier = search->now; earlier-- > search->first;) {
         if (touches(search, earlier) && is_before_load(search, *earlier))
             return earlier;
-        if (touches(search, earlier) && search->source.others.count < 2 * NEIGHBOURS)
+        if (touches(search, earlier) && search->source.others.count < 2UL * NEIGHBOURS)
             add_other(search, *earlier);
     }
     return NULL;

@@ -15,8 +15,10 @@ constexpr int N = 128;
 
 __global__ void bulk_copy(const float *in, float *out) {
     DECLARE;
-    __shared__ alignas(16) float tile[N];
-    __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+    alignas(16) __shared__ float tile[N];
+    using Barrier = cuda::barrier<cuda::thread_scope_block>;
+    __shared__ unsigned long long room;
+    Barrier &barrier = reinterpret_cast<Barrier &>(room);
     if (t == 0)
         init(&barrier, N);
     __syncthreads();
@@ -42,7 +44,7 @@ __global__ void wide_tile(const float *in, float *out) {
 // Multiplies matrices of ones, so each result is 16.
 __global__ void warp_group(const float *in, float *out) {
     DECLARE;
-    __shared__ alignas(128) unsigned ones[1024];
+    alignas(128) __shared__ unsigned ones[1024];
     for (int i = t; i < 1024; i += N)
         ones[i] = 0x3c003c00;
     asm volatile("fence.proxy.async;");
