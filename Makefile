@@ -131,7 +131,7 @@ $(BUILD)/tigertail.1: src/cli/help.txt scripts/manual
 dist:
 	@mkdir -p $(BUILD)
 	tar -czf $(BUILD)/tigertail-$(VERSION).tar.gz --owner=0 --group=0 --sort=name \
-	    --exclude='*.db' --exclude=__pycache__ --transform 's|^|tigertail-$(VERSION)/|' \
+	    --exclude='trace*.db' --exclude=__pycache__ --transform 's|^|tigertail-$(VERSION)/|' \
 	    .ci .clang-format .clang-tidy .gitignore LICENSE Makefile README.md docs kernels samples scripts src tests trace
 
 clean:

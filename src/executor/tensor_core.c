@@ -130,7 +130,7 @@ static uint64_t round_sum(enum type type, double sum) {
 void tensor_core_multiply(struct warp *warp, const struct op *op) {
     const struct layout *result = &op->layouts[FRAGMENT_D];
     enum type type = result->fragment.type;
-    struct matrix in[FRAGMENT_C + 1];
+    static _Thread_local struct matrix in[FRAGMENT_C + 1];
     uint64_t out[EXTENT * EXTENT];
     for (enum fragment_role role = FRAGMENT_A; role <= FRAGMENT_C; role++)
         gather(warp, &op->layouts[role], &in[role]);

@@ -157,7 +157,7 @@ static bool lower_fragment(struct lowering *lowering, const struct ptx_instructi
         if (part * each >= fragment_elements(&fragment)) {
             if (loads)
                 ADD("mov.b32", *ptx_part(registers, part),
-                    *ptx_part(registers, part % (fragment_elements(&fragment) / each)));
+                    *ptx_part(registers, part % MAX(fragment_elements(&fragment) / each, 1)));
             continue;
         }
         for (uint32_t i = 0; i < pieces; i++) {
