@@ -17,7 +17,8 @@ CREATE TABLE tt_lines (file INTEGER, line INTEGER, text TEXT, PRIMARY KEY (file,
 CREATE TABLE tt_sites (
     id INTEGER PRIMARY KEY, file INTEGER, line INTEGER, col INTEGER, ptx_line INTEGER, op TEXT,
     in_library INTEGER, -- inlined here from a header of the toolkit
-    frames TEXT         -- of a host call: "offset path" for each frame, innermost first
+    frames TEXT,        -- of a host call: "offset path" for each frame, innermost first
+    call_file INTEGER, call_line INTEGER -- where its function was inlined; the line is 0 if it wasn't
 );
 -- A site on each line of source that the traced kernel has code for.
 CREATE TABLE tt_kernel_lines (id INTEGER PRIMARY KEY, site INTEGER);
@@ -76,7 +77,6 @@ CREATE TABLE tt_edges (
 -- The slice, read as a sum: event = before + a * b. All four are events.
 CREATE TABLE tt_steps (element INTEGER, step INTEGER, event INTEGER, before INTEGER, a INTEGER, b INTEGER,
                        a_run TEXT, b_run TEXT, -- for several products at once, in place of a and b
-                      
     PRIMARY KEY (element, step)) WITHOUT ROWID;
 -- Its terms: scale * a * b * c * d. Products with a constant zero are padding, and are left out.
 CREATE TABLE tt_terms (element INTEGER, event INTEGER, scale, a INTEGER, b INTEGER, c INTEGER, d INTEGER);

@@ -2,6 +2,8 @@
  * index never comes to it. */
 #include "check/checks.h"
 
+enum { SURE = 4 }; /* a merit */
+
 struct suspects {
     struct moment store, test;
     int merit; /* of the test */
@@ -18,25 +20,71 @@ static int merit_of(const struct inquiry *inquiry, const struct element *element
     if (!*text || !history_source(inquiry->history, test, 1, &a) ||
         !history_source(inquiry->history, test, 2, &b))
         return 1;
-    bool is_element = (int64_t)a == element->offset / tensor_element_size(tensor), is_edge = false;
-    for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-        is_element |= (int64_t)a == position.coords[axis] || (int64_t)b == position.coords[axis];
+    bool is_element = false, is_edge = false;
+    for (uint32_t axis = 0; axis < tensor->rank; axis++)
         is_edge |= (int64_t)b == tensor->extents[axis] && a >= b;
-    }
+    /* Zeros are too common to tell anything, and a right test of one axis is none of another's. */
+    for (uint32_t axis = 0; axis < tensor->rank && a; axis++)
+        is_element |=
+            ((int64_t)a == position.coords[axis] && (int64_t)b != tensor->extents[axis]) ||
+            ((int64_t)b == position.coords[axis] && b && !is_edge);
+    is_element |= a && !is_edge && (int64_t)a == element->offset / tensor_element_size(tensor);
     return is_edge && !is_element ? 0 : 1 + is_element + (is_element && !is_edge);
+}
+
+/* The last store that a thread made from a site's line, which unrolling may have copied. */
+static struct moment last_store(const struct inquiry *inquiry, const index_list *copies,
+                                uint32_t stream, uint32_t lane) {
+    struct moment end = history_thread_before(inquiry->history, stream, lane, NONE),
+                  last = NO_MOMENT;
+    for (size_t i = 0; i < copies->count && moment_exists(end); i++) {
+        struct moment store = history_last_execution(inquiry->history, end, copies->items[i]);
+        last = moment_exists(store) && (!moment_exists(last) || moment_precedes(last, store))
+                   ? store
+                   : last;
+    }
+    return last;
+}
+
+/* Where a lane that stored nothing would have, going by its two neighbours; 0 if they don't tell.
+ */
+static uint64_t likely_address(const struct inquiry *inquiry, const index_list *copies,
+                               uint32_t stream, uint32_t lane) {
+    for (uint32_t step = 1; step != (uint32_t)-3; step -= 2) {
+        if (lane + 2 * step >= WARP_SIZE)
+            continue;
+        struct moment near = last_store(inquiry, copies, stream, lane + step),
+                      far = last_store(inquiry, copies, stream, lane + 2 * step);
+        if (moment_exists(near) && moment_exists(far))
+            return 2 * history_access(inquiry->history, near).address -
+                   history_access(inquiry->history, far).address;
+    }
+    return 0;
 }
 
 static void consider_site(struct inquiry *inquiry, const struct element *element, uint32_t site,
                           struct suspects *suspects) {
     const struct history *history = inquiry->history;
+    uint64_t wanted =
+        inquiry->trace->tensors.items[element->tensor].base + (uint64_t)element->offset;
+    index_list copies = {0};
+    for (uint32_t other = 0; other < history->kernel->code.count; other++)
+        if (history->kernel->code.items[other].opcode == history->kernel->code.items[site].opcode &&
+            ptx_is_access(&history->kernel->code.items[other]) &&
+            inquiry_line_key(inquiry, other) == inquiry_line_key(inquiry, site))
+            PUSH(history->pool, copies, other);
     for (uint32_t stream = 0; stream < history->log->blocks.count * WARP_SIZE; stream++) {
         EACH_LANE(lane, history->streams[stream].ended) {
             struct moment end = history_thread_before(history, stream, lane, NONE),
                           store = history_last_execution(history, end, site);
             struct moment test =
                 decision_that_skipped(history, site, moment_exists(store) ? store.record : 0, end);
-            int merit =
-                moment_exists(test) ? merit_of(inquiry, element, test) - moment_exists(store) : 0;
+            int merit = moment_exists(test) ? merit_of(inquiry, element, test) : 0;
+            if (merit > 0 && suspects->merit < SURE) {
+                bool has_stored = moment_exists(last_store(inquiry, &copies, stream, lane));
+                uint64_t likely = has_stored ? 0 : likely_address(inquiry, &copies, stream, lane);
+                merit = likely == wanted ? SURE : merit - (has_stored || likely);
+            }
             if (merit > suspects->merit)
                 *suspects = (struct suspects){suspects->store, test, merit};
             if (moment_exists(store) && !moment_exists(suspects->store))

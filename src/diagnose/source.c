@@ -234,12 +234,23 @@ index_list listing_loops(const struct listing *listing, uint32_t line) {
     return loops;
 }
 
+/* Whether a place in a declaration is where a name is declared, as against part of a value. */
+static bool is_declarator(const char *text, const char *at) {
+    bool in_value = false;
+    int depth = 0;
+    for (; text < at; text++) {
+        depth += (strchr("([{", *text) != NULL) - (strchr(")]}", *text) != NULL);
+        in_value = *text == '=' || (in_value && (depth || *text != ','));
+    }
+    return !depth && !in_value;
+}
+
 uint32_t listing_bare_declaration(const struct listing *listing, uint32_t line, const char *name) {
     for (uint32_t at = MIN(line, listing->line_count); at && !starts_function(listing->lines[at]);
          at--) {
         const char *text = listing->lines[at], *found = find_name(text, text, name);
         const char *after = found ? after_subscripts(found + strlen(name)) : "";
-        bool has_type = found > text && is_name_character(*text) &&
+        bool has_type = found > text && is_declarator(text, found) && is_name_character(*text) &&
                         strcspn(text, "(") > (size_t)(found - text) &&
                         !source_mentions(text, "return") &&
                         source_names(listing->trace->pool,

@@ -85,6 +85,9 @@ static void emit_global_check(struct emitter *emitter, uint32_t site) {
     if (access->space == SPACE_GENERIC)
         EMIT(emitter,
              "isspacep.local %%tt_other, %%tt_address; @%%tt_other mov.pred %%tt_test, 0;\n");
+    if (access->space == SPACE_GENERIC && emitter->kernel->reaches_other_blocks)
+        EMIT(emitter, "isspacep.shared::cluster %%tt_other, %%tt_address; @%%tt_other mov.pred "
+                      "%%tt_test, 0;\n");
     emit_alignment_test(emitter, ptx_access_size(access));
     if (stores)
         emit_watch_test(emitter, access);

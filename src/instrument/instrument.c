@@ -186,7 +186,7 @@ static void emit_site(struct emitter *emitter, uint32_t site) {
         EMIT(emitter, "mov.u64 %%tt_address, 0; mov.pred %%tt_test, 1;\n");
         emit_fault(emitter, site);
     }
-    if (ptx_is_access(instruction))
+    if (ptx_is_access(instruction) && !(emitter->segment && emitter->result->is_lean))
         emit_access_checks(emitter, site);
 
     if (effect == EFFECT_BRANCH)
@@ -254,7 +254,8 @@ static void emit_body(void *context, uint32_t function) {
 void instrument_kernel(struct pool *pool, const struct instrument_request *request,
                        struct instrumented *result) {
     const struct ptx_kernel *kernel = request->facts->kernel;
-    *result = (struct instrumented){.table_words = TABLE_FIXED_WORDS};
+    const bool *skeleton = request->may_be_lean ? skeleton_find(pool, request->facts) : NULL;
+    *result = (struct instrumented){.table_words = TABLE_FIXED_WORDS, .is_lean = skeleton};
     uint64_t constant_bytes = 0,
              most_windows = kernel->variables.count + kernel->argument_size / 8 + 1;
     EACH(variable, kernel->variables)
@@ -269,7 +270,7 @@ void instrument_kernel(struct pool *pool, const struct instrument_request *reque
         .result = result,
         .out = &out,
         .table_space = constant_bytes + 8 * table_words < ROOMY_CONSTANT_BYTES ? "const" : "global",
-        .is_kept = request->may_skip_values ? skeleton_find(pool, request->facts) : NULL,
+        .is_kept = request->plan ? NULL : skeleton,
         .is_checked = NEW(pool, bool, kernel->code.count),
         .ends_declaring = find_ends_of_declaring(pool, request->facts)};
     const char *routines = strchr(strstr(ring_ptx, ".address_size"), '\n');

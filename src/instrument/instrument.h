@@ -40,12 +40,15 @@ struct instrument_request {
     /* For each variable: whether the copy uses the program's own, in place of a new one. Such a
      * variable has a window, which starts at its address. */
     const bool *is_borrowed;
-    bool may_skip_values; /* a watch copy then need not compute or store anything */
+    /* If no address or branch depends on data, a lean watch copy computes and stores nothing, and a
+     * lean record copy checks nothing, since the watch pass has shown its accesses to be safe. */
+    bool may_be_lean;
 };
 
 struct instrumented {
     const char *ptx;
     uint32_t table_words;
+    bool is_lean;
     VECTOR(struct instrument_window) windows;
 };
 

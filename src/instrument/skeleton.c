@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "ptx/launch.h"
+
 static bool is_left_whole(const struct ptx_kernel *kernel, uint32_t site) {
     enum ptx_effect effect = ptx_effect(&kernel->code.items[site]);
     const struct ptx_function *callee = ptx_callee(kernel, site);
@@ -15,6 +17,17 @@ static bool is_bone(const struct ptx_instruction *instruction) {
     return effect == EFFECT_BRANCH || effect == EFFECT_BARRIER || effect == EFFECT_CALL ||
            effect == EFFECT_LEAVE || effect == EFFECT_HINT ||
            (effect == EFFECT_STORE && instruction->space == SPACE_PARAM);
+}
+
+static bool varies_from_run_to_run(const struct ptx_instruction *instruction) {
+    const char *special =
+        instruction->opcode == OP_MOV && instruction->operands[1].kind == OPERAND_SPECIAL
+            ? instruction->operands[1].name
+            : NULL;
+    return (ptx_is_access(instruction) && instruction->space != SPACE_CONST) ||
+           ptx_effect(instruction) == EFFECT_OPAQUE || instruction->opcode == OP_ACTIVEMASK ||
+           (special && !launch_special(NULL, special, 0, 0, NULL) &&
+            !text_starts_with(special, "%lane"));
 }
 
 const bool *skeleton_find(struct pool *pool, const struct ptx_facts *facts) {
@@ -35,8 +48,7 @@ const bool *skeleton_find(struct pool *pool, const struct ptx_facts *facts) {
     while (pending.count) {
         uint32_t site = pending.items[--pending.count];
         const struct ptx_instruction *instruction = &kernel->code.items[site];
-        if (is_kept[site] && ((ptx_is_access(instruction) && instruction->space != SPACE_CONST) ||
-                              ptx_effect(instruction) == EFFECT_OPAQUE))
+        if (is_kept[site] && varies_from_run_to_run(instruction))
             return NULL;
         uint32_t count = ptx_registers(instruction, is_kept[site] ? "sa" : "a", registers);
         if (instruction->guard != NONE)

@@ -34,7 +34,8 @@ void trace_absorb(struct trace *into, const struct trace *from) {
         files[i] = trace_add_file(into, from->files.items[i].path);
         into->files.items[files[i]] = from->files.items[i];
     }
-    APPEND(sites, item->file = item->file == NONE ? NONE : files[item->file])
+    APPEND(sites, item->file = item->file == NONE ? NONE : files[item->file];
+           item->call_file = item->call_file < from->files.count ? files[item->call_file] : 0)
     APPEND(kernel_lines, *item = moved(*item, sites))
     APPEND(arguments, (void)item)
     APPEND(tensors, item->copy_site = moved(item->copy_site, sites))

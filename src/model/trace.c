@@ -206,7 +206,22 @@ void finding_add_place(const struct trace *trace, struct finding *finding, uint3
     finding->places[finding->place_count++] = (struct place){site, role};
 }
 
+static void add_call_place(struct trace *trace, struct finding *finding) {
+    struct finding before = *finding;
+    const struct site *first =
+        finding->place_count ? &trace->sites.items[finding->places[0].site] : NULL;
+    if (!first || !first->call_line || first->call_file >= trace->files.count)
+        return;
+    finding->place_count = 1;
+    finding_add_place(trace, finding, trace_site_at(trace, first->call_file, first->call_line),
+                      "call of that function");
+    for (uint32_t i = 1; i < before.place_count; i++)
+        finding_add_place(trace, finding, before.places[i].site, before.places[i].role);
+}
+
 void trace_rank_findings(struct trace *trace) {
+    EACH(finding, trace->findings)
+        add_call_place(trace, finding);
     struct finding *findings = trace->findings.items;
     for (size_t i = 1; i < trace->findings.count; i++) {
         struct finding moved = findings[i];

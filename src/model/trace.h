@@ -18,6 +18,7 @@ struct site {
     const char *op;
     bool in_library;
     const char *frames; /* of a host call: a line of "offset path" for each, innermost first */
+    uint32_t call_file, call_line; /* where its function was inlined; the line is 0 if it wasn't */
 };
 
 // clang-format off
@@ -264,7 +265,8 @@ struct finding *trace_finding(const struct trace *trace, const char *kind);
 /* Adds a place, unless the finding has that line already or is full. */
 void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site,
                        const char *role);
-/* Orders the findings by weight and then launch, keeping the order of equals. */
+/* Orders the findings by weight and then launch, keeping the order of equals. One whose first place
+ * is in an inlined function gets the call as its second. */
 void trace_rank_findings(struct trace *trace);
 
 /* validate.c. Names the part of a trace that doesn't hold together, or gives null. */

@@ -12,7 +12,7 @@ struct ptx_builder {
     VECTOR(struct ptx_register) registers;
     index_list *labels;
     struct map literals; /* by (register, 0): the one value that it is ever given */
-    bool knows_wmma, reaches_other_blocks; /* through a cluster's shared memory */
+    bool knows_wmma, reaches_other_blocks;
 };
 
 struct ptx_operand builder_register(struct ptx_builder *builder, enum type type);

@@ -43,7 +43,7 @@ static inline uint32_t fragment_elements(const struct fragment *fragment) {
 
 static inline uint32_t fragment_per_register(const struct fragment *fragment) {
     uint32_t size = type_size(fragment->type);
-return size == 1 ? 4 : size == 2 ? 2 : 1;
+    return size == 1 ? 4 : size == 2 ? 2 : 1;
 }
 
 #endif

@@ -249,7 +249,8 @@ void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsi
         rewriter.addends[i][0].site = rewriter.addends[i][1].site = NONE;
     count_accesses(&rewriter);
     EACH(instruction, kernel->code)
-        rewriter.made.reaches_other_blocks |= !strncmp(instruction->mnemonic, "mapa", 4);
+        kernel->reaches_other_blocks |= !strncmp(instruction->mnemonic, "mapa", 4);
+    rewriter.made.reaches_other_blocks = kernel->reaches_other_blocks;
     if (fuse && !kernel->module->is_debug)
         find_products(&rewriter);
 

@@ -80,7 +80,8 @@ static bool parse_position(struct lexer *lexer, struct ptx_place *place) {
     if (!lexer_integer(lexer, &file) || !lexer_integer(lexer, &line) ||
         !lexer_integer(lexer, &column))
         return false;
-    *place = (struct ptx_place){(uint32_t)file, (uint32_t)line, (uint32_t)column, false};
+    *place = (struct ptx_place){
+        .file = (uint32_t)file, .line = (uint32_t)line, .column = (uint32_t)column};
     return true;
 }
 
@@ -94,7 +95,7 @@ static uint32_t *inlined_slot(struct parser *parser, struct ptx_place place) {
  * chain of .loc lines, the outermost first. */
 static bool parse_location(struct parser *parser) {
     struct lexer *lexer = &parser->lexer;
-    struct ptx_place written, caller;
+    struct ptx_place written = {0}, caller = {0};
     if (!parse_position(lexer, &written))
         return false;
     struct ptx_place place = written;
@@ -104,10 +105,14 @@ static bool parse_location(struct parser *parser) {
             lexer_next(lexer);
         if (!parse_position(lexer, &caller))
             return false;
+        uint32_t known = *inlined_slot(parser, caller);
+        caller = known == NONE ? caller : parser->places.items[known];
         if (place.in_library) {
-            uint32_t known = *inlined_slot(parser, caller);
-            place = known == NONE ? caller : parser->places.items[known];
+            place = caller;
             place.in_library = true;
+        } else {
+            place.call_file = caller.file;
+            place.call_line = caller.line;
         }
     }
     *inlined_slot(parser, written) = (uint32_t)parser->places.count;

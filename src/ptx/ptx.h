@@ -86,6 +86,8 @@ struct ptx_operand {
 struct ptx_place {
     uint32_t file, line, column;
     bool in_library; /* the code came from a header of the toolkit, inlined at this place */
+    uint32_t call_file,
+        call_line; /* where the user's own function was inlined; the line is 0 if it wasn't */
 };
 
 struct ptx_instruction {
@@ -167,6 +169,7 @@ struct ptx_kernel {
     VECTOR(struct ptx_variable) variables;
     index_list labels; /* the site of each */
     uint64_t argument_size;
+    bool reaches_other_blocks; /* through a cluster's shared memory; known once it is normalised */
 };
 
 /* parse_module.c, parse_kernel.c. The text must end in a NUL, and outlive the module. */

@@ -60,17 +60,20 @@ void kernel_copy_drop(struct kernel_copy *copy, const struct backend *backend) {
     *copy = (struct kernel_copy){0};
 }
 
-static bool load_copy(struct replay *replay, const struct plan *plan, struct kernel_copy *copy,
-                      struct failure *failure) {
+static bool load_copy(struct replay *replay, const struct pass_request *pass,
+                      struct kernel_copy *copy, struct failure *failure) {
+    const struct plan *plan = pass->log ? pass->log->plan : NULL;
+    bool may_be_lean = plan ? pass->watch && !pass->watch->fault_count && !pass->watch->cut_reason
+                            : !replay->wants_values;
     const struct launch_shape *shape = &replay->launch->shape;
     uint64_t key = hash_bytes(replay->is_pointer, replay->facts->kernel->argument_size);
     key = hash_mix(hash_mix(key, launch_volume(shape->block) * 2 + shape->is_cooperative),
-                   plan ? plan->key : 0);
+                   (plan ? plan->key : 0) + may_be_lean);
     if (copy->module && copy->key == key)
         return true;
     kernel_copy_drop(copy, replay->backend);
     struct instrument_request request = {replay->facts, plan, replay->is_pointer,
-                                         replay->is_borrowed, !plan && !replay->wants_values};
+                                         replay->is_borrowed, may_be_lean};
     instrument_kernel(&copy->pool, &request, &copy->code);
     copy->key = key;
     return replay->backend->load(replay->launch, copy->code.ptx, &copy->module, failure);
@@ -205,6 +208,8 @@ static bool collect(struct replay *replay, const struct kernel_copy *copy,
                     stores_are_seen(replay->facts->kernel);
     result->stored = replay->dirty =
         is_whole ? (struct pass_range){state.stored_start, state.stored_end} : everything;
+    if (request->log && copy->code.is_lean)
+        result->stored = replay->dirty = request->watch->stored;
     if (request->log) {
         request->log->shared_window = state.shared_window;
         request->log->local_window = state.local_window;
@@ -235,8 +240,7 @@ bool replay_run(struct replay *replay, const struct pass_request *request,
     *result = (struct pass_result){0};
     bool stores =
         !request->declaring || instrument_stores_while_declaring(replay->pool, replay->facts);
-    if (!replay_undo(replay, failure) ||
-        !load_copy(replay, request->log ? request->log->plan : NULL, copy, failure) ||
+    if (!replay_undo(replay, failure) || !load_copy(replay, request, copy, failure) ||
         !replay_prepare(replay, copy, request, &state, failure) ||
         (stores && !replay->snapshot.start &&
          !snapshot_take(&replay->snapshot, replay->backend, replay->regions, failure)) ||

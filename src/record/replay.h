@@ -55,7 +55,8 @@ struct pass_request {
     /* Instead of hits, report which units of the one watched range are stored to. */
     bool wants_coverage;
     unsigned coverage_shift;
-    struct log *log; /* with its plan and blocks set; null for a watch pass */
+    struct log *log;                 /* with its plan and blocks set; null for a watch pass */
+    const struct pass_result *watch; /* for a record pass: what the watch pass found, or null */
 };
 
 #define PASS_DEADLOCK "its threads wait for each other for ever"

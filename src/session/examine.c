@@ -142,7 +142,9 @@ static bool record_once(struct round *round, struct failure *failure) {
     SORT(round->log.blocks, compare_starts);
     examination_announce(examination, "recording");
     return replay_run(&examination->replay,
-                      &(struct pass_request){.watched = round->watched, .log = &round->log},
+                      &(struct pass_request){.watched = round->watched,
+                                             .log = &round->log,
+                                             .watch = &examination->watch},
                       &round->record, failure);
 }
 

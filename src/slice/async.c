@@ -22,10 +22,11 @@ uint32_t history_passed_wait(const struct history *history, uint32_t record) {
 }
 
 static bool is_awaited(const struct history *history, struct moment arrival, struct moment later) {
-    const index_list *waits = &history->blocks[history_slot(history, arrival.record)].passed_waits;
+    const struct block_history *block = &history->blocks[history_slot(history, arrival.record)];
+    const index_list *waits = &block->passed_waits;
     uint64_t barrier = history_access(history, arrival).address;
-    for (size_t i = list_count_below(waits, arrival.record);
-         i < waits->count && waits->items[i] < later.record; i++) {
+    for (size_t i = list_count_below(&block->resumptions, arrival.record);
+         i < waits->count && block->resumptions.items[i] <= later.record; i++) {
         uint32_t lanes = history_passed_wait(history, waits->items[i]);
         struct moment wait =
             last_of(history, waits->items[i],

@@ -265,7 +265,9 @@ void slicer_open_load(struct slicer *slicer, uint32_t index) {
                               node_access(slicer, &node),
                               {0, node.bytes.size, node.event.type},
                               node.event.bits};
-    uint32_t unseen = reading.access.space == SPACE_SHARED ? unseen_writer(slicer, reading) : NONE;
+    uint32_t unseen = reading.access.space == SPACE_SHARED || node.event.tensor == NONE
+                          ? unseen_writer(slicer, reading)
+                          : NONE;
     const struct texture *texture = history_texture(slicer->history, node.moment);
     const char *reason = NULL;
     if (!node.event.type)

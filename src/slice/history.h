@@ -41,7 +41,9 @@ struct block_history {
     VECTOR(const struct clock *) clocks; /* for each epoch: what all its threads know, or null */
     index_list epoch_starts;             /* records */
     VECTOR(struct odd_barrier) odd_barriers;
-    index_list passed_waits; /* records that end by finding an mbarrier's phase complete */
+    /* Records that end by finding an mbarrier's phase complete, and for each, its lanes' next one.
+     * A wait may start before the arrival that ends it is logged. */
+    index_list passed_waits, resumptions;
 };
 
 struct history {

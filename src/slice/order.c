@@ -22,6 +22,8 @@ struct warp_state {
     uint32_t members[WARP_SIZE];
     uint32_t acquiring;
     struct access acquired[WARP_SIZE];
+    uint32_t
+        passed[WARP_SIZE]; /* 1 + the record of a wait at an mbarrier that has just succeeded */
 };
 
 struct block_state {
@@ -228,8 +230,8 @@ static void pass_signal(struct replayer *replayer, uint32_t site) {
     uint32_t lanes = waits ? history_passed_wait(history, replayer->now)
                            : history_executed(history, replayer->now, site);
     struct warp_state *warp = warp_of(replayer, stream);
-    if (waits && lanes)
-        PUSH(replayer->pool, history->blocks[stream / WARP_SIZE].passed_waits, replayer->now);
+    EACH_LANE(lane, waits ? lanes : 0)
+        warp->passed[lane] = replayer->now + 1;
     EACH_LANE(lane, waits ? lanes : 0)
         warp->acquired[lane] = history_access(history, (struct moment){replayer->now, site, lane});
     warp->acquiring |= waits ? lanes : 0;
@@ -250,7 +252,14 @@ static void pass_signal(struct replayer *replayer, uint32_t site) {
 
 static void acquire(struct replayer *replayer, uint32_t stream, uint32_t lanes) {
     struct warp_state *warp = warp_of(replayer, stream);
+    struct block_history *block = &replayer->history->blocks[stream / WARP_SIZE];
+    uint32_t last = 0;
     EACH_LANE(lane, lanes & warp->acquiring) {
+        if (warp->passed[lane] && warp->passed[lane] != last) {
+            PUSH(replayer->pool, block->passed_waits, (last = warp->passed[lane]) - 1);
+            PUSH(replayer->pool, block->resumptions, replayer->now);
+        }
+        warp->passed[lane] = 0;
         uint32_t flag = map_get(&replayer->flags, flag_owner(warp->acquired[lane], stream),
                                 warp->acquired[lane].address);
         const struct clock *known =

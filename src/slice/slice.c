@@ -16,7 +16,11 @@ uint32_t evidence_site(struct evidence *evidence, uint32_t site) {
         PUSH(trace->pool, trace->sites,
              {file, place->line, place->column, instruction->ptx_line,
               instruction->written_as ? instruction->written_as : instruction->mnemonic,
-              place->in_library, NULL});
+              place->in_library, NULL,
+              place->call_line
+                  ? trace_add_file(trace, ptx_file_path(kernel->module, place->call_file))
+                  : 0,
+              place->call_line});
     }
     return evidence->sites[site];
 }

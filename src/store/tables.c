@@ -59,7 +59,7 @@ COLUMNS(files, SAME(TEXT, path));
 #undef ROW
 #define ROW struct site
 COLUMNS(sites, MAYBE(file, files), SAME(U32, line), PLAIN(U32, "col", column), SAME(U32, ptx_line),
-        SAME(TEXT, op), SAME(BOOL, in_library), SAME(TEXT_OR_NULL, frames));
+        SAME(TEXT, op), SAME(BOOL, in_library), SAME(TEXT_OR_NULL, frames), SAME(U32, call_file), SAME(U32, call_line));
 #undef ROW
 COLUMNS(kernel_lines, {"site", 0, COLUMN_INDEX, offsetof(struct trace, sites), NULL});
 #define ROW struct trace_launch

@@ -182,6 +182,31 @@ KERNEL(spins) {
     out[t] = in[t];
 }
 
+KERNEL(unset_beside_others) {
+    DECLARE;
+    const int column = 2 * n + t;
+    float sum; // FAULT
+    for (int k = 0; k < n; k++)
+        sum += in[k] * float(column - t);
+    out[t] = sum;
+}
+
+__device__ __forceinline__ float fetch(const float *at) {
+    return *at; // FAULT
+}
+
+KERNEL(inlined_overrun) {
+    DECLARE;
+    out[t] = fetch(in + t);
+    out[t] += fetch(in + t + n);
+}
+
+KERNEL(store_shifted) {
+    DECLARE;
+    for (int i = t; i < n - 1; i += N)
+        out[i + 1] = in[i]; // FAULT
+}
+
 KERNEL(moves_pointer) {
     out += threadIdx.x;
     TT_TRACE(out, N);
@@ -294,6 +319,9 @@ static const struct {
                ENTRY(asserts_often, 1),
                ENTRY(waits_too_little, 1),
                ENTRY(spins, 1),
+               ENTRY(unset_beside_others, 1),
+               ENTRY(inlined_overrun, 1),
+               ENTRY(store_shifted, 1),
                ENTRY(moves_pointer, 1),
                ENTRY(right_syncwarp, 1),
                ENTRY(right_atomics, 3),
