@@ -128,8 +128,9 @@ static void report(struct inquiry *inquiry, const struct absence *absence) {
     struct text message = {.pool = trace->pool};
     text_add(&message, "no thread writes %s: the launch ", element_text(trace, element));
     if (absence->written.count)
-        text_add(&message, "covers only %" PRIu64 " elements of this %s output, within %s",
-                 absence->written.count, tensor_shape_text(trace->pool, tensor),
+        text_add(&message, "covers only %" PRIu64 " element%s of this %s output, within %s",
+                 absence->written.count, text_plural(absence->written.count),
+                 tensor_shape_text(trace->pool, tensor),
                  box_text(trace->pool, tensor, &absence->written));
     else
         text_add(&message, "writes none of %s", tensor->name);

@@ -127,6 +127,26 @@ static const char *threads_text(const struct inquiry *inquiry, const struct over
                        trace_point_text(pool, shape->block, overrun->highest_thread), block);
 }
 
+/* A size of 0, or one that would do as a count of elements, is the launch's fault. */
+void blame_dynamic_shared(struct inquiry *inquiry, struct finding *finding, struct moment access) {
+    const struct history *history = inquiry->history;
+    struct location location = inquiry_locate(inquiry, access);
+    const struct ptx_variable *array =
+        location.object && location.object->variable != NONE
+            ? &history->kernel->variables.items[location.object->variable]
+            : NULL;
+    if (!array || array->space != SPACE_SHARED || array->size || location.offset < 0)
+        return;
+    uint32_t bytes = history->launch->shape.shared_bytes,
+             size = type_size(history_instruction(history, access)->type);
+    bool is_count = bytes && bytes < launch_volume(history->launch->shape.block) * size && size > 1;
+    finding->message = pool_format(
+        inquiry->trace->pool, "%s; the launch's third parameter gives it %u bytes%s",
+        finding->message, bytes, is_count ? ", and must count bytes, not elements" : "");
+    finding_insert_place(inquiry->trace, finding, !bytes || is_count ? 0 : 1,
+                         (struct place){inquiry->call_site, "launch"});
+}
+
 static void report(struct inquiry *inquiry, const struct overrun *overrun) {
     struct pool *pool = inquiry->trace->pool;
     const struct tensor *tensor = &inquiry->trace->tensors.items[overrun->tensor];
@@ -148,6 +168,7 @@ static void report(struct inquiry *inquiry, const struct overrun *overrun) {
     inquiry_place(inquiry, finding, formula.loaded, "load of the index");
     inquiry_place(inquiry, finding, decision_that_led_to(inquiry->history, overrun->shown),
                   "test or loop that let it run");
+    blame_dynamic_shared(inquiry, finding, overrun->shown);
 }
 
 void check_bounds(struct inquiry *inquiry) {

@@ -35,6 +35,8 @@ const char *inquiry_line_text(const struct inquiry *inquiry, struct moment momen
 struct formula inquiry_formula(struct inquiry *inquiry, struct moment access);
 /* The same for two sites on one line of source. */
 uint64_t inquiry_line_key(const struct inquiry *inquiry, uint32_t site);
+/* bounds.c: adds to a finding about an access what the launch has to do with it, if anything. */
+void blame_dynamic_shared(struct inquiry *inquiry, struct finding *finding, struct moment access);
 /* wraps.c: reports an index that wrapped, and says whether it did. */
 bool report_wrap(struct inquiry *inquiry, struct moment access, struct formula formula);
 

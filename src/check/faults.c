@@ -48,6 +48,7 @@ static struct finding *report_access(struct inquiry *inquiry, struct moment faul
     finding->detail = formula.text;
     inquiry_place(inquiry, finding, fault, "access");
     inquiry_place(inquiry, finding, formula.loaded, "load of the index");
+    blame_dynamic_shared(inquiry, finding, fault);
     return finding;
 }
 

@@ -211,6 +211,11 @@ static void report_read(struct racer *racer, const struct race *race, uint32_t w
         history->log->plan->sites[load.site].segment +
                 ptx_is_strong(history_instruction(history, load)) >=
             history->log->plan->sites[store.site].segment;
+    struct moment own_store = {load.record, store.site, load.lane};
+    if (history->log->plan->sites[load.site].segment ==
+        history->log->plan->sites[store.site].segment)
+        is_update &=
+            history_access(history, own_store).address == history_access(history, load).address;
     bool read_is_first = !reader_wrote && (moment_exists(writer_read) || load.site < store.site);
     const char *what = inquiry_access_text(inquiry, load),
                *reader = inquiry_thread_text(inquiry, load),

@@ -49,6 +49,25 @@ static struct moment test_that_skipped(struct inquiry *inquiry, struct moment st
     return NO_MOMENT;
 }
 
+/* The test before a store to an array that no thread of the block ever made. */
+static struct moment test_of_idle_store(struct inquiry *inquiry, uint32_t tensor,
+                                        struct moment load) {
+    const struct history *history = inquiry->history;
+    uint32_t first = history_slot(history, load.record) * WARP_SIZE;
+    for (uint32_t site = 0; site < history->kernel->code.count; site++) {
+        const struct ptx_instruction *store = &history->kernel->code.items[site];
+        bool is_idle = store->opcode == OP_ST && ptx_is_access(store) &&
+                       objects_may_reach(&inquiry->evidence->objects, site, tensor);
+        for (uint32_t stream = first; is_idle && stream < first + WARP_SIZE; stream++)
+            is_idle = map_get(&history->by_segment, stream,
+                              history->log->plan->sites[site].segment) == NONE;
+        struct moment test = is_idle ? decision_that_skipped(history, site, 0, load) : NO_MOMENT;
+        if (moment_exists(test))
+            return test;
+    }
+    return NO_MOMENT;
+}
+
 static void report_on_chip(struct inquiry *inquiry, const struct gap *gap) {
     struct trace *trace = inquiry->trace;
     const struct tensor *tensor = &trace->tensors.items[gap->tensor];
@@ -72,6 +91,8 @@ static void report_on_chip(struct inquiry *inquiry, const struct gap *gap) {
     inquiry_place(inquiry, finding, test, "test that skipped a store");
     inquiry_place(inquiry, finding, load, "read");
     inquiry_place(inquiry, finding, store, "nearest store");
+    inquiry_place(inquiry, finding, test_of_idle_store(inquiry, gap->tensor, load),
+                  "test before a store that no thread makes");
 }
 
 static void report_global(struct inquiry *inquiry, const struct gap *gap) {

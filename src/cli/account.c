@@ -72,8 +72,11 @@ static void note_real_values(const struct account *account, uint32_t part, struc
                 continue;
             memcpy(&element->real_bits, (*entry)->bytes + next++ * sizeof(uint64_t),
                    sizeof(uint64_t));
-            element->reproduced =
-                element->real_bits == element->bits ? REPRODUCED_YES : REPRODUCED_NO;
+            if (element->root == NONE && element->gap) /* the passes never came to its value */
+                element->bits = element->real_bits;
+            else
+                element->reproduced =
+                    element->real_bits == element->bits ? REPRODUCED_YES : REPRODUCED_NO;
         }
     }
 }

@@ -189,6 +189,7 @@ bool gather_trace(struct run *run, const struct account *account, struct trace *
         diagnose_not_finite(trace, i);
         diagnose_precision(trace, i);
     }
+    diagnose_subscripts(trace);
     callers_resolve(trace);
     trace_rank_findings(trace);
     fold_findings(trace);

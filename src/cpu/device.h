@@ -13,7 +13,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-enum { DEVICE_MULTIPROCESSORS = 4, DEVICE_USUAL_SHARED = 48 << 10, DEVICE_MOST_THREADS = 1024 };
+enum { DEVICE_MULTIPROCESSORS = 132, DEVICE_USUAL_SHARED = 48 << 10, DEVICE_MOST_THREADS = 1024 };
 
 struct device {
     struct pool pool;

@@ -196,7 +196,8 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, const 
         return device_leave(kernel ? cudaErrorInvalidValue : cudaErrorInvalidDeviceFunction);
     int by_shared = (int)((EXECUTOR_MOST_SHARED + EXECUTOR_RESERVED_SHARED) /
                           executor_shared_limit(kernel->program, dynamicSMemSize));
-    *numBlocks = MIN(MIN(THREADS_PER_MULTIPROCESSOR / blockSize, by_shared), 32);
+    *numBlocks = MIN(MIN(THREADS_PER_MULTIPROCESSOR / blockSize, by_shared),
+                     MOST_COOPERATING / DEVICE_MULTIPROCESSORS);
     return device_leave(cudaSuccess);
 }
 

@@ -1,4 +1,5 @@
-/* What the device says of itself: an H100's limits, on a few multiprocessors. */
+/* What the device says of itself: an H100's limits, so that programs size their launches as they do
+ * there. */
 #include "cpu/device.h"
 
 #include <string.h>

@@ -114,7 +114,8 @@ static const struct event *find_padding(const struct comparison *comparison) {
                     &good_sum);
     EACH(term, sum.padding) {
         struct product product = product_of_term(trace, term);
-        if (product.count && map_get(&wanted, factor_key(product.factors), 0) != NONE)
+        if (!sum.terms.count ||
+            (product.count && map_get(&wanted, factor_key(product.factors), 0) != NONE))
             return trace_event(trace, sum_look_through(trace, term->zero));
     }
     bool fills_the_place = sum.padding.count >= comparison->missing.count &&
@@ -135,10 +136,12 @@ static void blame_missing(struct comparison *comparison) {
     if (zero) {
         const struct decision *guard =
             blame_decision(trace, element_of(comparison), DECISION_GUARD, zero->site);
-        struct finding *finding = blame_report(
-            comparison, "missing-terms",
-            pool_format(trace->pool, "%s: this test put a zero in place of an element that exists",
-                        start));
+        struct finding *finding =
+            blame_report(comparison, "missing-terms",
+                         pool_format(trace->pool, "%s: %s", start,
+                                     comparison->got.count
+                                         ? "this test put a zero in place of an element that exists"
+                                         : "all are multiplied by a zero that is made here"));
         finding->detail = guard && *guard->test
                               ? pool_format(trace->pool, "the compiled test was: %s", guard->test)
                               : NULL;

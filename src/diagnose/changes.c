@@ -76,14 +76,6 @@ static void mark_feeders(const struct listing *listing, bool *is_marked) {
     }
 }
 
-static void put_first(struct trace *trace, struct finding *finding, struct place place) {
-    struct finding before = *finding;
-    finding->place_count = 0;
-    finding_add_place(trace, finding, place.site, place.role);
-    for (uint32_t i = 0; i < before.place_count; i++)
-        finding_add_place(trace, finding, before.places[i].site, before.places[i].role);
-}
-
 static void reorder(const struct listing *listing, index_list changed, struct finding *finding) {
     struct trace *trace = listing->trace;
     bool *is_marked = NEW(trace->pool, bool, listing->line_count + 1), is_here = false;
@@ -94,7 +86,7 @@ static void reorder(const struct listing *listing, index_list changed, struct fi
         is_here = is_marked[listing->starts[site->line]] = true;
         EACH(line, changed) {
             if (*line == listing->starts[site->line]) {
-                put_first(trace, finding, finding->places[i]);
+                finding_insert_place(trace, finding, 0, finding->places[i]);
                 finding->message =
                     i ? pool_format(trace->pool,
                                     "this line differs from the good version's, and so %s",
@@ -110,8 +102,9 @@ static void reorder(const struct listing *listing, index_list changed, struct fi
             finding->message =
                 pool_format(trace->pool, "this line differs from the good version's, and at %s, %s",
                             trace_site_text(trace, finding->places[0].site), finding->message);
-            put_first(trace, finding,
-                      (struct place){trace_site_at(trace, listing->file, *line), "changed line"});
+            finding_insert_place(
+                trace, finding, 0,
+                (struct place){trace_site_at(trace, listing->file, *line), "changed line"});
             return;
         }
     }

@@ -341,6 +341,7 @@ bool diagnose_expectation(struct trace *trace, struct expectation *expectation,
         trace_set_note(
             trace, "verdict",
             pool_format(trace->pool, "%s: %s", verdict_names[worst.verdict], worst.summary));
+    diagnose_subscripts(trace);
     trace_rank_findings(trace);
     return true;
 }

@@ -10,6 +10,9 @@ void diagnose_unset_registers(struct trace *trace, uint32_t element);
 void diagnose_not_finite(struct trace *trace, uint32_t element);
 void diagnose_precision(struct trace *trace, uint32_t element);
 
+/* Adds to each finding about an index the line that computed it, if that is another. */
+void diagnose_subscripts(struct trace *trace);
+
 enum verdict {
     VERDICT_IDENTICAL,
     VERDICT_REORDERED,

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "diagnose/source.h"
+
 struct known_values {
     VECTOR(double) sorted;
     double tolerance;
@@ -77,6 +79,34 @@ static uint32_t find_parting(const struct trace *trace, const struct element *el
                                                    : partings[element->root - first];
 }
 
+/* A maximum or minimum that is still the constant that it started from is blamed where that is set.
+ */
+static void blame_start(struct trace *trace, struct finding *finding, const struct event *extreme) {
+    const struct event *at = extreme;
+    for (const struct event *last = NULL; at != last && at->kind == EVENT_EXTREME;) {
+        last = at;
+        for (uint32_t i = 0; i < last->edge_count; i++) {
+            const struct event *source =
+                trace_event(trace, sum_look_through(trace, event_source(trace, last, i)));
+            at = source->bits == last->bits ? source : at;
+        }
+    }
+    struct listing listing = listing_at(trace, extreme->site);
+    uint32_t line = trace->sites.items[extreme->site].line;
+    const char *target = source_target(trace->pool, listing_statement(&listing, line));
+    if (at == extreme || at->kind != EVENT_CONSTANT || !target ||
+        !(line = listing_initialisation(&listing, line, target)))
+        return;
+    finding->message =
+        pool_format(trace->pool,
+                    "%s never leaves the %s that it starts from, since no input passes that; start "
+                    "it from an infinity, or from the first input",
+                    target, event_value_text(trace, at));
+    finding_insert_place(
+        trace, finding, 0,
+        (struct place){trace_site_at(trace, listing.file, line), "starting value"});
+}
+
 bool blame_first_parting(struct comparison *comparison) {
     struct trace *trace = comparison->bad;
     const struct element *good = &comparison->good->elements.items[comparison->good_element],
@@ -95,7 +125,7 @@ bool blame_first_parting(struct comparison *comparison) {
          fabs(wanted - got) <= (comparison->is_by_inputs ? 16 : 1) * rounding * size))
         return false;
     EACH(finding, trace->findings)
-        if (finding->element == comparison->element && finding->weight <= WEIGHT_NOT_FINITE &&
+        if (finding->element == comparison->element && finding->weight <= WEIGHT_NOT_FINITE + 1 &&
             !comparison->is_by_inputs)
             return false; /* the terms are right, and that finding says what became of them */
     struct known_values known = {.tolerance = is_float ? fmin(rounding, 1e-3) : 0};
@@ -122,5 +152,6 @@ bool blame_first_parting(struct comparison *comparison) {
         trace_thread_text(trace, event->launch, event->block, event->thread));
     finding_add_place(trace, finding, event->site, "first different value");
     finding_add_place(trace, finding, trace_event(trace, bad->root)->site, "store");
+    blame_start(trace, finding, event);
     return true;
 }

@@ -78,7 +78,7 @@ void diagnose_precision(struct trace *trace, uint32_t element) {
     const struct element *traced = &trace->elements.items[element];
     struct sum sum;
     sum_analyse(trace, traced, &sum);
-    if (sum.top == NONE || traced->gap || !sum.terms.count ||
+    if (sum.top == NONE || traced->gap || sum.has_bits || !sum.terms.count ||
         !type_is_float(trace_event(trace, sum.top)->type))
         return;
     const struct event *result = trace_event(trace, sum.afterwards.count ? sum.top : traced->root);
@@ -118,7 +118,8 @@ void diagnose_precision(struct trace *trace, uint32_t element) {
                    .kind = "precision",
                    .launch = worst->launch,
                    .element = element,
-                   .weight = WEIGHT_PRECISION,
+                   .weight = is_cancelled ? WEIGHT_NOT_FINITE + 1
+                                          : WEIGHT_PRECISION, /* it leads to 0 / 0 */
                    .message = pool_format(trace->pool,
                                           "rounding in %s%s loses part of the sum: it is %.7Lg, "
                                           "but the exact sum of the same %zu terms is %.7Lg; %s",

@@ -23,8 +23,12 @@ struct product product_of_term(const struct trace *trace, const struct term *ter
 
 products products_of_sum(const struct trace *trace, const struct sum *sum) {
     products list = {0};
+    bool has_any =
+        false; /* beta * C is left out if beta is 0, but a sum that is all lost is shown */
     EACH(term, sum->terms)
-        if (term->scale != 0)
+        has_any |= term->scale != 0;
+    EACH(term, sum->terms)
+        if (term->scale != 0 || (!has_any && term->factor_count))
             PUSH(trace->pool, list, product_of_term(trace, term));
     return list;
 }

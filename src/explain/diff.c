@@ -54,6 +54,7 @@ bool difference_find(struct trace *good, struct trace *bad, struct difference *d
                     "the traces have no element in common: the first has %s and the second %s; "
                     "give both runs the same --trace-elem",
                     first_element_text(good), first_element_text(bad));
+    diagnose_subscripts(bad);
     trace_rank_findings(bad);
     blame_changed_lines(good, bad);
     return true;

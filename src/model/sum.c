@@ -51,11 +51,25 @@ static bool is_product(const struct event *event) {
     return event->kind == EVENT_MULTIPLY && event->edge_count == 2;
 }
 
+/* Whether a value is the bits of an integer taken as a float, or the reverse, as inside expf. */
+static bool is_reinterpreted(const struct trace *trace, const struct event *user, uint32_t source) {
+    const struct event *used = trace_event(trace, source);
+    for (uint32_t next;
+         used->kind != EVENT_CONVERT && (next = event_passed_on(trace, used)) != NONE;)
+        used = trace_event(trace, next);
+    return used->kind >= EVENT_ADD && used->kind <= EVENT_DIVIDE &&
+           type_is_float(used->type) != type_is_float(user->type);
+}
+
 static void add_factor(struct walk *walk, struct term *term, uint32_t factor, int depth) {
     const struct trace *trace = walk->trace;
     uint32_t behind = sum_look_through(trace, factor);
     const struct event *event = trace_event(trace, behind);
-    if (!varies(walk, behind)) {
+    if (varies(walk, behind) && is_reinterpreted(trace, trace_event(trace, term->event), factor)) {
+        term->factors[MIN(term->factor_count, MOST_FACTORS - 1)] = factor;
+        term->factor_count += term->factor_count < MOST_FACTORS;
+        walk->sum->has_bits = true;
+    } else if (!varies(walk, behind)) {
         term->scale *= event_value(trace_event(trace, factor));
         if (event->kind == EVENT_CONSTANT && event_value(event) == 0)
             term->zero = factor;
@@ -98,7 +112,8 @@ static void take(struct walk *walk, uint32_t a, uint32_t b, struct visit from) {
         PUSH(trace->pool, walk->pending, {behind, from.adder, from.scale}); /* of padding alone */
         return;
     }
-    if (only != NONE && term.zero == NONE && is_addition(trace_event(trace, only))) {
+    if (only != NONE && !is_reinterpreted(trace, adder, term.factors[0]) && term.zero == NONE &&
+        is_addition(trace_event(trace, only))) {
         PUSH(trace->pool, walk->pending, {only, from.adder, term.scale});
         return;
     }

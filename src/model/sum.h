@@ -34,6 +34,8 @@ struct sum {
     uint32_t top;          /* the last addition, or NONE */
     index_list afterwards; /* the functions applied to the sum, the last first */
     bool is_plain;         /* every factor is a copy of an input */
+    bool has_bits; /* some factor is made as an integer, so its value is not the one that was added
+                    */
 };
 
 void sum_analyse(const struct trace *trace, const struct element *element, struct sum *sum);

@@ -206,17 +206,23 @@ void finding_add_place(const struct trace *trace, struct finding *finding, uint3
     finding->places[finding->place_count++] = (struct place){site, role};
 }
 
-static void add_call_place(struct trace *trace, struct finding *finding) {
+void finding_insert_place(const struct trace *trace, struct finding *finding, uint32_t position,
+                          struct place place) {
     struct finding before = *finding;
+    finding->place_count = MIN(position, before.place_count);
+    finding_add_place(trace, finding, place.site, place.role);
+    for (uint32_t i = position; i < before.place_count; i++)
+        finding_add_place(trace, finding, before.places[i].site, before.places[i].role);
+}
+
+static void add_call_place(struct trace *trace, struct finding *finding) {
     const struct site *first =
         finding->place_count ? &trace->sites.items[finding->places[0].site] : NULL;
-    if (!first || !first->call_line || first->call_file >= trace->files.count)
-        return;
-    finding->place_count = 1;
-    finding_add_place(trace, finding, trace_site_at(trace, first->call_file, first->call_line),
-                      "call of that function");
-    for (uint32_t i = 1; i < before.place_count; i++)
-        finding_add_place(trace, finding, before.places[i].site, before.places[i].role);
+    if (first && first->call_line && first->call_file < trace->files.count)
+        finding_insert_place(
+            trace, finding, 1,
+            (struct place){trace_site_at(trace, first->call_file, first->call_line),
+                           "call of that function"});
 }
 
 void trace_rank_findings(struct trace *trace) {

@@ -265,6 +265,9 @@ struct finding *trace_finding(const struct trace *trace, const char *kind);
 /* Adds a place, unless the finding has that line already or is full. */
 void finding_add_place(const struct trace *trace, struct finding *finding, uint32_t site,
                        const char *role);
+/* The same, ahead of those from `position` on. The last is dropped if need be. */
+void finding_insert_place(const struct trace *trace, struct finding *finding, uint32_t position,
+                          struct place place);
 /* Orders the findings by weight and then launch, keeping the order of equals. One whose first place
  * is in an inlined function gets the call as its second. */
 void trace_rank_findings(struct trace *trace);

@@ -207,6 +207,32 @@ KERNEL(store_shifted) {
         out[i + 1] = in[i]; // FAULT
 }
 
+KERNEL(variance_cancels) {
+    DECLARE;
+    float sum = 0, squares = 0;
+    for (int k = 0; k < n; k++) {
+        const float x = in[k] * 1e-5F + 4096;
+        sum += x;
+        squares += x * x;
+    }
+    const float mean = sum / float(n), variance = squares / float(n) - mean * mean; // FAULT
+    out[t] = rsqrtf(variance);
+}
+
+KERNEL(index_from_above) {
+    DECLARE;
+    const int index = t * 2;
+    out[t] = in[index]; // FAULT
+}
+
+KERNEL(dynamic_shared) {
+    DECLARE;
+    extern __shared__ float staged[];
+    staged[t] = in[t];
+    __syncthreads();
+    out[t] = staged[N - 1 - t];
+}
+
 KERNEL(moves_pointer) {
     out += threadIdx.x;
     TT_TRACE(out, N);
@@ -290,6 +316,12 @@ KERNEL(right_two_barriers) {
     }
 }
 
+KERNEL(right_functions) {
+    DECLARE;
+    out[t] = sinf(in[t] * 1e6F) + powf(in[t], 1.7F) + erff(in[t]) + float(exp(double(in[t]) / 99)) +
+             logf(in[t]);
+}
+
 #define ENTRY(name, blocks)                                                                        \
     { #name, name, blocks }
 static const struct {
@@ -322,6 +354,9 @@ static const struct {
                ENTRY(unset_beside_others, 1),
                ENTRY(inlined_overrun, 1),
                ENTRY(store_shifted, 1),
+               ENTRY(variance_cancels, 1),
+               ENTRY(index_from_above, 1),
+               ENTRY(dynamic_shared, 1),
                ENTRY(moves_pointer, 1),
                ENTRY(right_syncwarp, 1),
                ENTRY(right_atomics, 3),
@@ -330,6 +365,7 @@ static const struct {
                ENTRY(right_early_return, 1),
                ENTRY(right_mask, 1),
                ENTRY(right_same_value, 1),
+               ENTRY(right_functions, 1),
                ENTRY(right_two_barriers, 1),
                {"no_blocks", right_mask, 0}};
 
@@ -346,6 +382,6 @@ int main(int count, char **words) {
     cudaMemset(flags, 0, sizeof(int) * N); // FAULT
     for (const auto &entry : entries)
         if (count > 1 && !strcmp(words[1], entry.name))
-            entry.kernel<<<entry.blocks, N>>>(in + N, out, flags, N);
+            entry.kernel<<<entry.blocks, N, N>>>(in + N, out, flags, N); // FAULT launch
     printf("%s\n", cudaGetErrorString(cudaDeviceSynchronize()));
 }
