@@ -121,4 +121,19 @@ int run_gemm(int count, char **words, Launch launch, Needs needs = ANY_SIZE) {
         C.count * K / 4000000 | 1);
 }
 
+// The kernel gets a block for each row.
+inline int run_row_sums(int count, char **words, void (*kernel)(const float *, float *, int, int),
+                        int threads) {
+    const Settings settings{count, words};
+    const int M = settings.number("m", 6), N = settings.number("n", 300);
+    Buffer<float> in(settings, size_t(M) * N), out(settings, M);
+    kernel<<<M, threads>>>(in.device, out.device, M, N);
+    return out.check([&](size_t row) {
+        double sum = 0;
+        for (int col = 0; col < N; col++)
+            sum += in[row * N + col];
+        return sum;
+    });
+}
+
 #endif

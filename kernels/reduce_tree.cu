@@ -21,14 +21,5 @@ __global__ void reduce_tree(const float *in, float *out, int M, int N) {
 }
 
 int main(int count, char **words) {
-    const Settings settings{count, words};
-    const int M = settings.number("m", 6), N = settings.number("n", 300);
-    Buffer<float> in(settings, size_t(M) * N), out(settings, M);
-    reduce_tree<<<M, THREADS>>>(in.device, out.device, M, N);
-    return out.check([&](size_t row) {
-        double sum = 0;
-        for (int col = 0; col < N; col++)
-            sum += in[row * N + col];
-        return sum;
-    });
+    return run_row_sums(count, words, reduce_tree, THREADS);
 }

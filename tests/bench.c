@@ -1,8 +1,5 @@
 /* Measures tigertail beside its peers, and prints a table. Each figure is the least of a few runs.
  * The GPU's part is left out where there is none; `bench cpu` and `bench gpu` run one part. */
-#include "support/support.h"
-
-#include "base/system.h"
 #include <fcntl.h>
 #include <glob.h>
 #include <math.h>
@@ -13,6 +10,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/system.h"
+#include "support/support.h"
 
 enum { REPEATS = 5, SIDE = 512 };
 #define ELEMENT "tigertail run -f --trace-elem 300,200 "

@@ -5,18 +5,18 @@
  * original. It is also judged without the original's text, which shows which line changed: alone,
  * and for a matrix product with --expect. For a barrier that was removed, the right line is an
  * access on either side of it. */
-#include "support/support.h"
-
-#include "base/map.h"
-#include "base/system.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
+#include "base/system.h"
+#include "support/support.h"
+
 static const char *const kernels[] = {
     "sgemm_naive",    "sgemm_tiled", "sgemm_register",      "sgemm_float4",
     "sgemm_swizzled", "sgemm_warp",  "sgemm_double_buffer", "sgemm_async",
-    "sgemm_split_k",  "hgemm_wmma",  "hgemm_mma",           "igemm_dp4a",
+    "sgemm_split_k",  "gemm_wmma",   "hgemm_mma",           "igemm_dp4a",
     "transpose",      "convolution", "reduce_tree",         "reduce_shuffle",
     "scan",           "softmax",     "layer_norm"};
 

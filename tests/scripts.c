@@ -14,13 +14,13 @@
  *     blames KIND [MARK]  its JSON's first finding is of this kind, at a line marked FAULT [MARK]
  *     sql FILE QUERY => ROWS
  */
-#include "support/support.h"
-
-#include "base/system.h"
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/system.h"
+#include "support/support.h"
 
 struct script {
     const char *path, *first_line;

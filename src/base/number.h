@@ -2,9 +2,9 @@
 #ifndef BASE_NUMBER_H
 #define BASE_NUMBER_H
 
-#include "base/pool.h"
-
 #include <string.h>
+
+#include "base/pool.h"
 
 enum type {
     TYPE_NONE,

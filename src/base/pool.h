@@ -2,10 +2,10 @@
 #ifndef BASE_POOL_H
 #define BASE_POOL_H
 
-#include "base/failure.h"
-
 #include <stddef.h>
 #include <stdint.h>
+
+#include "base/failure.h"
 
 /* A zeroed pool is empty and ready. */
 struct pool {

@@ -2,9 +2,9 @@
 #ifndef CHECK_CHECKS_H
 #define CHECK_CHECKS_H
 
-#include "check/check.h"
-
 #include <inttypes.h>
+
+#include "check/check.h"
 
 void check_bounds(struct inquiry *inquiry);
 void check_races(struct inquiry *inquiry);

@@ -2,29 +2,9 @@
  *
  * Each access is compared with the stores to its bytes that are just before and after it in the
  * log. If those are ordered, and the stores are ordered among themselves, all of them are. */
-#include "check/checks.h"
+#include "check/races.h"
 
 enum { NEIGHBOURS = 8, MOST_RACES = 16 };
-
-struct race {
-    struct moment access, store; /* the first is a load, or an earlier store */
-    uint32_t element;
-    uint64_t count;
-};
-
-struct racer {
-    struct inquiry *inquiry;
-    const struct history *history;
-    struct stores *stores;
-    uint32_t *passed; /* for each cell: how many of its stores are behind */
-    bool *is_asked;   /* for each site: whether its value has been asked for */
-    struct map known;
-    VECTOR(struct race) races;
-};
-
-static bool is_atomic(const struct ptx_instruction *instruction) {
-    return ptx_effect(instruction) == EFFECT_ATOMIC;
-}
 
 /* Whether the two were written to meet: a flag, a lock, or the first try of a compare-and-swap. */
 static bool is_deliberate(const struct racer *racer, struct moment a, struct moment b,
@@ -71,11 +51,6 @@ static bool stores_differ(struct racer *racer, struct moment a, struct moment b,
              {address, address + 1});
     racer->is_asked[b.site] = true;
     return access.space != SPACE_GLOBAL;
-}
-
-static bool in_one_warp(const struct racer *racer, struct moment a, struct moment b) {
-    return history_record(racer->history, a.record)->stream ==
-           history_record(racer->history, b.record)->stream;
 }
 
 static void note_race(struct racer *racer, struct moment access, struct moment store) {
@@ -167,139 +142,6 @@ static void check_access(struct racer *racer, struct moment moment) {
     }
 }
 
-/* The last time, since its last barrier, that a thread ran an access like another's. */
-static struct moment ran_alike(const struct racer *racer, struct moment at, struct moment model) {
-    const struct history *history = racer->history;
-    const struct ptx_instruction *wanted = history_instruction(history, model);
-    uint32_t tensor = inquiry_locate(racer->inquiry, model).tensor;
-    for (uint32_t site = 0; site < history->kernel->code.count; site++) {
-        if (history->kernel->code.items[site].opcode != wanted->opcode ||
-            !ptx_is_access(&history->kernel->code.items[site]) ||
-            inquiry_line_key(racer->inquiry, site) != inquiry_line_key(racer->inquiry, model.site))
-            continue;
-        struct moment earlier = history_last_execution(history, at, site);
-        if (moment_exists(earlier) &&
-            history->epochs[earlier.record] == history->epochs[at.record] &&
-            inquiry_locate(racer->inquiry, earlier).tensor == tensor)
-            return earlier;
-    }
-    return NO_MOMENT;
-}
-
-static const char *remedy(const struct racer *racer, const struct race *race) {
-    const struct history *history = racer->history;
-    if (history_slot(history, race->access.record) != history_slot(history, race->store.record))
-        return "no barrier spans blocks, so write to another buffer, or split the kernel in two";
-    return in_one_warp(racer, race->access, race->store)
-               ? "put __syncthreads() between them, or __syncwarp() if only one warp shares it"
-               : "put __syncthreads() between them";
-}
-
-/* Which came first in this run is luck, so the kind of race is read from the threads' own order. */
-static void report_read(struct racer *racer, const struct race *race, uint32_t weight) {
-    struct inquiry *inquiry = racer->inquiry;
-    const struct history *history = racer->history;
-    struct moment load = race->access, store = race->store,
-                  writer_read = ran_alike(racer, store, load);
-    bool reader_wrote = moment_exists(ran_alike(racer, load, store));
-    bool is_update =
-        moment_exists(writer_read) &&
-        history_access(history, writer_read).address == history_access(history, load).address &&
-        (!reader_wrote ||
-         inquiry_line_key(inquiry, load.site) == inquiry_line_key(inquiry, store.site)) &&
-        load.site < store.site &&
-        history->log->plan->sites[load.site].segment +
-                ptx_is_strong(history_instruction(history, load)) >=
-            history->log->plan->sites[store.site].segment;
-    struct moment own_store = {load.record, store.site, load.lane};
-    if (history->log->plan->sites[load.site].segment ==
-        history->log->plan->sites[store.site].segment)
-        is_update &=
-            history_access(history, own_store).address == history_access(history, load).address;
-    bool read_is_first = !reader_wrote && (moment_exists(writer_read) || load.site < store.site);
-    const char *what = inquiry_access_text(inquiry, load),
-               *reader = inquiry_thread_text(inquiry, load),
-               *writer = inquiry_thread_text(inquiry, store);
-    const char *message;
-    struct moment wait = NO_MOMENT;
-    /* A copy that starts too early lacks a barrier before it, not a wait after it. */
-
-    bool is_unawaited = history_instruction(history, store)->is_async &&
-                        moment_precedes(store, load) &&
-                        (history->epochs[store.record] < history->epochs[load.record] ||
-                         history_same_thread(history, store, load) || !read_is_first) &&
-                        !history_copy_is_done(history, store, load, &wait);
-    if (is_unawaited) {
-        read_is_first = is_update = false;
-        message = pool_format(inquiry->trace->pool,
-                              "read after write: %s reads %s (%s), but no wait covers the "
-                              "asynchronous copy that %s made into it (%s); %s",
-                              reader, what, inquiry_line_text(inquiry, load), writer,
-                              inquiry_line_text(inquiry, store),
-                              moment_exists(wait)
-                                  ? "this wait leaves its group in flight"
-                                  : "commit the copy and wait for it, before the barrier");
-    } else if (is_update)
-        message =
-            pool_format(inquiry->trace->pool,
-                        "%s and %s both read %s and then write it, so an update can be lost; use "
-                        "an atomic such as atomicAdd, or give each thread its own element",
-                        reader, writer, what);
-    else if (read_is_first)
-        message = pool_format(inquiry->trace->pool,
-                              "write after read: %s overwrites %s (%s) while %s may not have read "
-                              "it yet (%s), with no barrier between them; %s",
-                              writer, what, inquiry_line_text(inquiry, store), reader,
-                              inquiry_line_text(inquiry, load), remedy(racer, race));
-    else
-        message = pool_format(
-            inquiry->trace->pool,
-            "read after write: %s reads %s (%s) with no barrier after %s writes it (%s); %s",
-            reader, what, inquiry_line_text(inquiry, load), writer,
-            inquiry_line_text(inquiry, store), remedy(racer, race));
-    struct finding *finding =
-        inquiry_report(inquiry, "race", weight + (!is_update && !read_is_first) + is_unawaited,
-                       race->element, message);
-    finding->detail =
-        pool_format(inquiry->trace->pool, "%" PRIu64 " such conflict%s; the read's %s", race->count,
-                    text_plural(race->count), inquiry_formula(inquiry, load).text);
-    inquiry_place(inquiry, finding, is_unawaited ? wait : NO_MOMENT, "wait");
-    inquiry_place(inquiry, finding, read_is_first || is_update ? store : NO_MOMENT, "write");
-    inquiry_place(inquiry, finding, load, "read");
-    inquiry_place(inquiry, finding, store, "write");
-}
-
-/* Two threads that one line sends to the same element more often have a wrong index than a
- * missing barrier. */
-static void report_writes(struct racer *racer, const struct race *race, uint32_t weight) {
-    struct inquiry *inquiry = racer->inquiry;
-    bool is_one_line =
-        inquiry_line_key(inquiry, race->access.site) == inquiry_line_key(inquiry, race->store.site);
-    bool is_plain_last = !is_atomic(history_instruction(racer->history, race->store));
-    EACH(other, racer->races)
-        if (other != race &&
-            ptx_effect(history_instruction(racer->history, other->access)) == EFFECT_LOAD &&
-            is_one_line &&
-            inquiry_line_key(inquiry, other->store.site) ==
-                inquiry_line_key(inquiry, race->store.site))
-            return; /* that finding says more */
-    struct finding *finding = inquiry_report(
-        inquiry, "race", weight, race->element,
-        pool_format(
-            inquiry->trace->pool,
-            "write after write: %s (%s) and %s (%s) both write %s, in no fixed order; %s",
-            inquiry_thread_text(inquiry, race->access), inquiry_line_text(inquiry, race->access),
-            inquiry_thread_text(inquiry, race->store), inquiry_line_text(inquiry, race->store),
-            inquiry_access_text(inquiry, race->store),
-            is_one_line ? "give each thread its own element, or use an atomic"
-                        : remedy(racer, race)));
-    finding->detail =
-        pool_format(inquiry->trace->pool, "%" PRIu64 " such conflict%s; %s", race->count,
-                    text_plural(race->count), inquiry_formula(inquiry, race->store).text);
-    inquiry_place(inquiry, finding, is_plain_last ? race->store : race->access, "write");
-    inquiry_place(inquiry, finding, is_plain_last ? race->access : race->store, "other write");
-}
-
 /* Whether a warp's global loads all lie to one side of every global store. */
 static bool reads_only_inputs(const struct racer *racer, uint32_t record, uint32_t site,
                               uint32_t lanes) {
@@ -333,11 +175,5 @@ void check_races(struct inquiry *inquiry) {
         }
     }
     racer.races.count = MIN(racer.races.count, MOST_RACES);
-    EACH(race, racer.races) {
-        uint32_t weight = race->element != NONE ? WEIGHT_RACE : WEIGHT_RACE_ASIDE;
-        if (ptx_effect(history_instruction(history, race->access)) == EFFECT_LOAD)
-            report_read(&racer, race, weight);
-        else
-            report_writes(&racer, race, weight);
-    }
+    races_report(&racer);
 }

@@ -1,7 +1,6 @@
 /* TT_VALUE and TT_ASSERT, read back from the log. */
-#include "check/checks.h"
-
 #include "base/format.h"
+#include "check/checks.h"
 
 enum { MOST_LABELS = 100000, FIRST_FEW = 8 };
 

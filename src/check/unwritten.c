@@ -1,8 +1,8 @@
 /* Memory in a slice that nothing wrote. A read whose value is never used does no harm, and is not
  * reported. */
-#include "check/checks.h"
-
 #include <stdlib.h>
+
+#include "check/checks.h"
 
 /* All that one slice read unwritten from one array. */
 struct gap {

@@ -1,10 +1,10 @@
 /* Reads a process's journal, and the parts that it names. */
-#include "cli/run.h"
+#include <string.h>
 
 #include "base/system.h"
+#include "cli/run.h"
 #include "model/join.h"
 #include "store/store.h"
-#include <string.h>
 
 #define LARGEST_JOURNAL (1ULL << 36)
 

@@ -1,10 +1,10 @@
 /* Builds the program from its sources. */
-#include "cli/run.h"
+#include <string.h>
 
 #include "base/system.h"
+#include "cli/run.h"
 #include "cli/toolkit.h"
 #include "executor/executor.h"
-#include <string.h>
 
 static bool names_architecture(const struct options *options) {
     EACH(flag, options->nvcc_flags)

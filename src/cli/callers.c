@@ -1,12 +1,12 @@
 /* From the frames of a host call to the line of the user's source that made it. */
-#include "cli/run.h"
-
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "cli/run.h"
 
 struct caller {
     const char *path; /* null if it isn't known */

@@ -3,9 +3,10 @@
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 
+#include <stdio.h>
+
 #include "explain/explain.h"
 #include "request/options.h"
-#include <stdio.h>
 
 enum { STATUS_FINDINGS = 1, STATUS_TROUBLE = 2 };
 

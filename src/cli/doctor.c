@@ -1,10 +1,10 @@
 /* The commands that tell of the machine: flags and doctor. */
-#include "cli/cli.h"
+#include <string.h>
 
 #include "base/system.h"
+#include "cli/cli.h"
 #include "cli/toolkit.h"
 #include "session/journal.h"
-#include <string.h>
 
 enum { OLDEST_DRIVER = 12050 };
 

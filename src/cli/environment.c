@@ -1,13 +1,13 @@
 /* Starts the program with a backend inside it. */
-#include "cli/run.h"
-
-#include "base/system.h"
-#include "cli/toolkit.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/system.h"
+#include "cli/run.h"
+#include "cli/toolkit.h"
 
 /* A setting that puts a value before any that the variable has. */
 static const char *prepended(struct pool *pool, const char *name, const char *value,

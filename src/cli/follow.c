@@ -3,11 +3,11 @@
  * The journal says which launches and copies could have written each input of a slice. The program
  * is run again with those addresses watched in those launches. What was traced there is joined on
  * only if its bits are the ones that the later launch read. */
-#include "cli/run.h"
-
-#include "model/join.h"
 #include <stdlib.h>
 #include <string.h>
+
+#include "cli/run.h"
+#include "model/join.h"
 
 enum { DEEPEST = 16, MOST_CANDIDATES = 64, MOST_LEAVES = 1 << 14 };
 

@@ -1,7 +1,7 @@
 /* Makes a whole trace of a process's journal and parts. */
-#include "cli/run.h"
-
 #include <string.h>
+
+#include "cli/run.h"
 
 static const char *best_miss(const struct account *account, uint32_t element, size_t *count) {
     const struct entry *best = NULL;

@@ -1,11 +1,11 @@
-#include "cli/cli.h"
-
-#include "base/embed.h"
-#include "session/journal.h"
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/embed.h"
+#include "cli/cli.h"
+#include "session/journal.h"
 
 #define VERSION "0.1.0"
 

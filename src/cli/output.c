@@ -1,9 +1,5 @@
 /* Where the trace goes. It is made whole under another name first, so that no earlier trace is
  * harmed and none is left half written. */
-#include "cli/run.h"
-
-#include "base/system.h"
-#include "store/store.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -11,6 +7,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/system.h"
+#include "cli/run.h"
+#include "store/store.h"
 
 #define LARGEST_PART (1ULL << 40)
 

@@ -1,7 +1,4 @@
 /* Runs a child and waits for it, passing on Ctrl-C and showing long work on a terminal. */
-#include "cli/run.h"
-
-#include "base/system.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -10,6 +7,9 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/system.h"
+#include "cli/run.h"
 
 #define QUIET_SECONDS 1.0 /* before progress is shown */
 

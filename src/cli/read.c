@@ -1,11 +1,11 @@
 /* The commands that read traces: why, diff and report. */
-#include "cli/cli.h"
+#include <string.h>
 
 #include "base/system.h"
+#include "cli/cli.h"
 #include "report/report.h"
 #include "session/journal.h"
 #include "store/store.h"
-#include <string.h>
 
 struct reading {
     word_list paths;

@@ -1,11 +1,12 @@
 #include "cli/run.h"
 
-#include "base/system.h"
-#include "cli/toolkit.h"
-#include "session/reference.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/system.h"
+#include "cli/toolkit.h"
+#include "session/reference.h"
 
 static bool prepare(struct run *run, struct failure *failure) {
     const struct options *options = &run->options;

@@ -1,14 +1,15 @@
 #include "cli/toolkit.h"
 
-#include "base/system.h"
-#include "base/text.h"
-#include "built_with.h"
-#include "session/journal.h"
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "built_with.h"
+#include "session/journal.h"
 
 /* The folder some levels above a file, after any links. */
 static const char *folder_above(struct pool *pool, const char *path, int levels) {

@@ -1,9 +1,9 @@
 /* A launch that crashed, hung or was refused. A crash takes the device's state with it, so unless
  * the launch was examined, the program is run again up to it, and the bad access is held back. */
-#include "cli/run.h"
-
-#include "record/replay.h"
 #include <string.h>
+
+#include "cli/run.h"
+#include "record/replay.h"
 
 #define INTERRUPTED_SECONDS 2.0
 

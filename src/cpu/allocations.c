@@ -1,7 +1,7 @@
 /* Allocating and freeing. */
-#include "cpu/device.h"
-
 #include <string.h>
+
+#include "cpu/device.h"
 
 enum { PITCH_UNIT = 512 };
 

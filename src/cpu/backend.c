@@ -1,9 +1,9 @@
 /* What the passes need, from the executor. */
-#include "cpu/device.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "cpu/device.h"
 
 struct backend_module {
     struct executor_module loaded;

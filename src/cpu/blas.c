@@ -1,12 +1,12 @@
 /* A stand-in for cuBLAS's matrix products, since programs check their kernels against them. Each
  * call is listed as a launch with no PTX, so a slice that reaches its output ends at its name.
  * Sums are made in double precision: they are close to cuBLAS's, not the same. */
-#include "cpu/device.h"
-
-#include "request/array.h"
 #include <library_types.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "cpu/device.h"
+#include "request/array.h"
 
 enum status { SUCCESS = 0, ALLOCATION_FAILED = 3, INVALID_VALUE = 7, EXECUTION_FAILED = 13 };
 enum {

@@ -1,7 +1,7 @@
 /* Copies and memsets. As on a GPU, one that runs past its allocation fails and does nothing. */
-#include "cpu/device.h"
-
 #include <string.h>
+
+#include "cpu/device.h"
 
 /* Some rows of memory; for a memset, `from` is null. */
 struct transfer {

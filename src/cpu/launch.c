@@ -1,9 +1,9 @@
 /* Launches, and what a program may ask or say about a kernel. */
-#include "cpu/device.h"
-
-#include "base/system.h"
 #include <stdio.h>
 #include <string.h>
+
+#include "base/system.h"
+#include "cpu/device.h"
 
 enum {
     DEEPEST_CONFIGURATION = 16,

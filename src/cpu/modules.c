@@ -1,8 +1,8 @@
 /* The calls by which nvcc's code registers a program's kernels and variables. */
-#include "cpu/device.h"
+#include <string.h>
 
 #include "base/text.h"
-#include <string.h>
+#include "cpu/device.h"
 
 struct host_variable {
     struct cpu_module *module;

@@ -1,8 +1,8 @@
 /* What the device says of itself: an H100's limits, so that programs size their launches as they do
  * there. */
-#include "cpu/device.h"
-
 #include <string.h>
+
+#include "cpu/device.h"
 
 enum {
     CLOCK_KHZ = 1000000,

@@ -1,8 +1,8 @@
 /* Streams and events. Work is done at once, so there is never anything to wait for. */
-#include "cpu/device.h"
+#include <stdlib.h>
 
 #include "base/system.h"
-#include <stdlib.h>
+#include "cpu/device.h"
 
 struct CUevent_st {
     double seconds; /* 0 until it is recorded */

@@ -1,7 +1,7 @@
 /* Texture objects over linear memory. A handle is the address of the struct that describes it. */
-#include "cpu/device.h"
-
 #include <string.h>
+
+#include "cpu/device.h"
 
 struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
                                                    enum cudaChannelFormatKind f) {

@@ -1,10 +1,10 @@
 /* The line to fix, where terms are missing, extra, doubled or scaled wrongly. */
-#include "diagnose/diagnose.h"
-
-#include "base/map.h"
-#include "diagnose/source.h"
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/map.h"
+#include "diagnose/diagnose.h"
+#include "diagnose/source.h"
 
 struct finding *blame_report(struct comparison *comparison, const char *kind, const char *message) {
     return trace_add_finding(

@@ -1,12 +1,12 @@
 /* The line to fix, where terms have the wrong elements in them. A wrong element came by a path:
  * a global load, perhaps a store to a tile and a load from it. Any of them may have the wrong
  * index, or the elements may be right and the result stored in the wrong place. */
-#include "diagnose/diagnose.h"
-
-#include "base/map.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/map.h"
+#include "diagnose/diagnose.h"
 
 struct path {
     const struct event *load, *fill, *read; /* the last two are null if it wasn't staged */

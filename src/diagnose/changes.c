@@ -1,10 +1,10 @@
 /* A wrong index shows at the access, but may have been computed lines above it. Where two versions
  * of a kernel differ in only a few lines, one of those that feeds the access is the line to fix. */
-#include "diagnose/diagnose.h"
+#include <string.h>
 
 #include "base/map.h"
+#include "diagnose/diagnose.h"
 #include "diagnose/source.h"
-#include <string.h>
 
 enum { FEW_LINES = 4, DEEPEST_USE = 6 };
 

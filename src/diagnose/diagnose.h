@@ -47,6 +47,9 @@ struct comparison compare_with_expectation(struct trace *trace, uint32_t element
 bool diagnose_expectation(struct trace *trace, struct expectation *expectation,
                           struct failure *failure);
 
+/* match.c: puts the wanted products in terms of the bad trace's tensors. */
+void match_wanted_tensors(struct comparison *comparison);
+
 /* blame.c: the finding for terms that differ. */
 void blame_terms(struct comparison *comparison);
 /* blame_path.c: the same, where a factor is the wrong element. */

@@ -1,10 +1,9 @@
 /* Two kernels that make different results of the same inputs. From the result, this goes back
  * through values that the good kernel never had, to the first of them. */
-#include "diagnose/diagnose.h"
-
 #include <math.h>
 #include <stdlib.h>
 
+#include "diagnose/diagnose.h"
 #include "diagnose/source.h"
 
 struct known_values {

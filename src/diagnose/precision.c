@@ -1,8 +1,8 @@
 /* A sum that is far from the exact sum of its own terms. */
-#include "diagnose/diagnose.h"
-
 #include <math.h>
 #include <stdlib.h>
+
+#include "diagnose/diagnose.h"
 
 /* An error is more than ordinary rounding if it is over all of these. */
 #define SHARE_OF_RESULT 1e-3L

@@ -1,9 +1,10 @@
 #include "diagnose/products.h"
 
-#include "base/map.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/map.h"
 
 static struct factor factor_of(const struct trace *trace, uint32_t event) {
     uint32_t origin = trace_event(trace, event)->origin;

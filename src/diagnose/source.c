@@ -1,8 +1,9 @@
 #include "diagnose/source.h"
 
-#include "base/text.h"
 #include <ctype.h>
 #include <string.h>
+
+#include "base/text.h"
 
 enum { DEEPEST_CONDITION = 64, FARTHEST = 400, LONGEST_STATEMENT = 2000 };
 

@@ -1,8 +1,7 @@
 /* An access with a wrong index may have had it computed on a line above. */
-#include "diagnose/diagnose.h"
-
 #include <string.h>
 
+#include "diagnose/diagnose.h"
 #include "diagnose/source.h"
 
 /* The nearest line that multiplies something into a name of the statement's last subscript, or 0.

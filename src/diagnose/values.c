@@ -1,9 +1,9 @@
 /* Values that are no numbers: registers that nothing set, NaNs and infinities. */
-#include "diagnose/diagnose.h"
-
-#include "diagnose/source.h"
 #include <math.h>
 #include <string.h>
+
+#include "diagnose/diagnose.h"
+#include "diagnose/source.h"
 
 static bool is_float(const struct event *event) {
     return type_is_float(event->type) && type_part(event->type) == event->type;

@@ -1,7 +1,7 @@
 /* Loads, stores and atomics. Every address is checked before the host's memory is touched. */
-#include "executor/machine.h"
-
 #include <inttypes.h>
+
+#include "executor/machine.h"
 
 static inline char *within(char *start, uint64_t limit, uint64_t offset, unsigned size) {
     return offset < limit && size <= limit - offset ? start + offset : NULL;

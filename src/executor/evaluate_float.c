@@ -3,11 +3,11 @@
  * Types narrower than a double are computed in doubles, and rounded to odd: an inexact result gets
  * its last bit set. Rounding that to the narrow type then equals rounding the exact result, in
  * every mode. Approximate instructions give the nearest value, which the hardware may not. */
-#include "executor/evaluate.h"
-
 #include <fenv.h>
 #include <float.h>
 #include <math.h>
+
+#include "executor/evaluate.h"
 
 #define HAS(modifier) ptx_has(instruction, MOD_##modifier)
 

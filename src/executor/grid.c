@@ -1,7 +1,4 @@
 /* A launch: worker threads take blocks in order, and run each one's warps in turn. */
-#include "executor/machine.h"
-
-#include "base/system.h"
 #include <fenv.h>
 #include <math.h>
 #include <sched.h>
@@ -9,6 +6,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "base/system.h"
+#include "executor/machine.h"
 
 /* A register that is read before it is written shows as a NaN, or an absurd index. */
 enum { POISON = 0xff };

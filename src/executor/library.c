@@ -1,9 +1,8 @@
 /* The two library functions that a kernel may call: printf and assert. */
-#include "executor/machine.h"
+#include <stdio.h>
 
 #include "base/format.h"
-
-#include <stdio.h>
+#include "executor/machine.h"
 
 enum { LONGEST_STRING = 4096 };
 

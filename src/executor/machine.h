@@ -2,10 +2,10 @@
 #ifndef EXECUTOR_MACHINE_H
 #define EXECUTOR_MACHINE_H
 
+#include <stdatomic.h>
+
 #include "executor/evaluate.h"
 #include "executor/executor.h"
-
-#include <stdatomic.h>
 
 /* Generic addresses in these windows are shared, local or argument addresses. A constant's address
  * is its global one. No process can map memory here. */

@@ -1,8 +1,8 @@
 /* Barriers in shared memory. A block runs on one thread, so they need no atomics; and asynchronous
  * copies are made at once, so one's arrival is never put off. */
-#include "executor/machine.h"
-
 #include <string.h>
+
+#include "executor/machine.h"
 
 struct mbarrier {
     uint64_t pending : 20, expected : 20, bytes : 23, phase : 1;

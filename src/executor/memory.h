@@ -7,9 +7,9 @@
 #ifndef EXECUTOR_MEMORY_H
 #define EXECUTOR_MEMORY_H
 
-#include "base/pool.h"
-
 #include <pthread.h>
+
+#include "base/pool.h"
 
 enum { DEVICE_PAGE_BITS = 21, WORKSPACE_BYTES = 64 };
 enum memory_owner { MEMORY_PROGRAM, MEMORY_TRACER };

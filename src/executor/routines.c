@@ -1,7 +1,6 @@
 /* Routines for ops that touch only registers, a lane at a time. */
-#include "executor/machine.h"
-
 #include "base/system.h"
+#include "executor/machine.h"
 
 void run_evaluate(struct warp *warp, const struct op *op, uint32_t lanes) {
     enum type type = ptx_operand_type(op->instruction, 0);

@@ -1,7 +1,6 @@
 /* Shuffles, votes and barriers. Lanes may arrive separately, even at different instructions, and
  * a thread that has ended counts as having arrived. */
 #include "executor/machine.h"
-
 #include "ptx/shuffle.h"
 
 static const struct op *waiting_op(const struct warp *warp, uint32_t lane) {

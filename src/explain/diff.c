@@ -1,7 +1,7 @@
 /* How two versions made the same elements. */
-#include "explain/explain.h"
-
 #include <string.h>
+
+#include "explain/explain.h"
 
 enum { MOST_RUNS = 3, MOST_SHOWN = 4 };
 

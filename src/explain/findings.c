@@ -1,7 +1,7 @@
-#include "explain/explain.h"
-
 #include <string.h>
 #include <unistd.h>
+
+#include "explain/explain.h"
 
 enum { SHOWN_IN_FULL = 2, SHOWN = 5, WIDEST_SOURCE = 160 };
 

@@ -1,6 +1,6 @@
-#include "explain/explain.h"
-
 #include <string.h>
+
+#include "explain/explain.h"
 
 /* A trace's text is valid UTF-8 already. '<' is escaped so that the JSON can stand in a page. */
 void json_add_string(struct text *out, const char *string) {

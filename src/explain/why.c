@@ -1,8 +1,8 @@
 /* Where a value came from, on one screen. */
-#include "explain/explain.h"
-
 #include <inttypes.h>
 #include <string.h>
+
+#include "explain/explain.h"
 
 enum {
     MOST_RUNS = 4,

@@ -1,11 +1,11 @@
 /* What the passes need, from the driver. They run on a stream of their own. */
-#include "gpu/driver.h"
-
-#include "base/system.h"
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/system.h"
+#include "gpu/driver.h"
 
 enum { REGISTERS_PER_PARTITION = 16384, MOST_REGISTERS = 255, SHARED_UNIT = 128 };
 #define BUSY_SECONDS 0.01

@@ -2,9 +2,9 @@
 #ifndef GPU_DRIVER_H
 #define GPU_DRIVER_H
 
-#include "session/session.h"
-
 #include <cuda.h>
+
+#include "session/session.h"
 
 // clang-format off
 #define DRIVER_CALLS(X) \

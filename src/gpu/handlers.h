@@ -2,9 +2,9 @@
 #ifndef GPU_HANDLERS_H
 #define GPU_HANDLERS_H
 
-#include "gpu/driver.h"
-
 #include <cupti.h>
+
+#include "gpu/driver.h"
 
 typedef void call_handler(const CUpti_CallbackData *call, CUpti_CallbackId id);
 

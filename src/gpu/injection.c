@@ -1,13 +1,13 @@
 /* The way in. The driver loads this library because CUDA_INJECTION64_PATH names it, and CUPTI then
  * calls back before and after each of the program's driver calls, whichever runtime made them. */
-#include "gpu/handlers.h"
-
-#include "base/system.h"
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "base/system.h"
+#include "gpu/handlers.h"
 
 #define LONGEST_WAIT 5.0
 

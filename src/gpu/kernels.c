@@ -1,8 +1,8 @@
 /* From the driver's handles to images and kernels. These run under a failure guard. */
-#include "gpu/driver.h"
+#include <string.h>
 
 #include "base/system.h"
-#include <string.h>
+#include "gpu/driver.h"
 
 enum handle_kind { IMAGE_OF_HANDLE, IMAGE_OF_CUBIN };
 enum { LARGEST_FILE = 1 << 30 };

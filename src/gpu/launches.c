@@ -1,7 +1,7 @@
 /* Launches, graphs, and the calls that wait for the device. */
-#include "gpu/handlers.h"
-
 #include <string.h>
+
+#include "gpu/handlers.h"
 
 static _Thread_local struct {
     struct launch launch;

@@ -1,8 +1,8 @@
 /* The calls that allocate, free and write memory. A call's variants (asynchronous, or on the
  * per-thread stream) start with the same parameters, so one handler reads them all. */
-#include "gpu/handlers.h"
-
 #include <string.h>
+
+#include "gpu/handlers.h"
 
 #define PARAMETERS(name) ((const name##_params *)call->functionParams)
 

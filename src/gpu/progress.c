@@ -2,11 +2,11 @@
  * its stream by a mark: a write to the host's memory. The first mark that stays unwritten names the
  * launch. A mark costs as much as a launch, so in a flood of launches one covers several; the
  * command then narrows them down by running the program again. */
-#include "gpu/driver.h"
-
-#include "base/system.h"
 #include <pthread.h>
 #include <signal.h>
+
+#include "base/system.h"
+#include "gpu/driver.h"
 
 enum { MARKS = 4096, FREE_MARKS = 256, LONGEST_RUN = 64 };
 #define MARK_INTERVAL 2e-4

@@ -1,10 +1,9 @@
 /* Results that need no row, because the host can work them out from what is logged: copies, and the
  * integer arithmetic behind addresses and branches. The addresses themselves are always logged, and
  * so is every value that can be an event of a slice. */
-#include "instrument/plan.h"
-
 #include <string.h>
 
+#include "instrument/plan.h"
 #include "ptx/launch.h"
 
 enum { MOST_STEPS = 32 }; /* to work out one result */

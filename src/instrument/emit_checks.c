@@ -1,9 +1,8 @@
 /* The code before an access: is it safe, and is it watched? */
-#include "instrument/emitter.h"
-
-#include "ring.h"
-
 #include <inttypes.h>
+
+#include "instrument/emitter.h"
+#include "ring.h"
 
 /* The arguments with which a routine can end this thread and complete its record. */
 static const char *stop_arguments(struct emitter *emitter, const char *site) {

@@ -1,6 +1,5 @@
 /* The code that writes records. */
 #include "instrument/emitter.h"
-
 #include "ring.h"
 
 enum { ROW_BYTES = RING_ROW_WORDS * 8 };

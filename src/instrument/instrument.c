@@ -1,10 +1,9 @@
 /* The order in which the added code surrounds a kernel's own. */
-#include "instrument/emitter.h"
+#include <inttypes.h>
 
 #include "base/embed.h"
+#include "instrument/emitter.h"
 #include "ring.h"
-
-#include <inttypes.h>
 
 EMBED(ring_ptx, "ring.ptx");
 

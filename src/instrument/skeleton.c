@@ -1,9 +1,8 @@
 /* Where no address or branch depends on data, a watch pass needs only the kernel's skeleton: its
  * index arithmetic, its control flow, and the checks on its accesses. */
-#include "instrument/emitter.h"
-
 #include <string.h>
 
+#include "instrument/emitter.h"
 #include "ptx/launch.h"
 
 static bool is_left_whole(const struct ptx_kernel *kernel, uint32_t site) {

@@ -1,9 +1,9 @@
 /* Joins the PTX of several files, as a program built with -rdc holds it, into one module. */
-#include "ptx/image.h"
-
-#include "base/text.h"
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/text.h"
+#include "ptx/image.h"
 
 enum { FILES_PER_MODULE = 10000 };
 

@@ -1,6 +1,7 @@
 /* The top level of a module. Function bodies are only stepped over. */
-#include "ptx/lexer.h"
 #include <stdlib.h>
+
+#include "ptx/lexer.h"
 
 /* Passes a bracketed run, starting at its opening mark. */
 static bool skip_brackets(struct lexer *lexer, const char *open, const char *close) {

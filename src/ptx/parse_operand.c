@@ -1,7 +1,7 @@
 /* Operands, and the names in them. */
-#include "ptx/parser.h"
-
 #include <stdlib.h>
+
+#include "ptx/parser.h"
 
 enum { DEEPEST_OPERAND = 4 };
 

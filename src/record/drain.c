@@ -1,7 +1,7 @@
 /* The host's end of the ring. ring.h describes the protocol. */
-#include "record/log.h"
-
 #include <string.h>
+
+#include "record/log.h"
 
 enum { BATCH = 256, RECENT_PATTERNS = 1 << 14 };
 

@@ -1,7 +1,7 @@
 /* Sets up what a pass reads: its state, its tables, and the ring. */
-#include "record/replay.h"
-
 #include <stdlib.h>
+
+#include "record/replay.h"
 
 #define DEVICE_PAGE (2ULL << 20)
 #define HOST_PAGE 4096ULL

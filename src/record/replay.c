@@ -1,10 +1,10 @@
 #include "record/replay.h"
 
-#include "base/system.h"
-
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
+
+#include "base/system.h"
 
 #define ABORT_SECONDS 3.0
 #define BUSY_SECONDS 0.002 /* of no news, after which the host sleeps between looks */

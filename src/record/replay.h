@@ -2,11 +2,11 @@
 #ifndef RECORD_REPLAY_H
 #define RECORD_REPLAY_H
 
+#include <signal.h>
+
 #include "instrument/instrument.h"
 #include "record/log.h"
 #include "record/snapshot.h"
-
-#include <signal.h>
 
 typedef VECTOR(struct pass_range) range_list;
 

@@ -1,11 +1,10 @@
 /* Pictures of the output and the inputs. A tensor is drawn with its last axis across, and a large
  * one is shrunk so that a cell shows the worst of its elements. */
-#include "report/parts.h"
-
-#include "request/array.h"
 #include <inttypes.h>
-
 #include <string.h>
+
+#include "report/parts.h"
+#include "request/array.h"
 
 enum { MOST_CELLS = 256, MOST_INPUTS = 6, FOLDED_WIDTH = 64, USES = USE_OUTSIDE + 1 };
 

@@ -1,8 +1,9 @@
 #include "report/report.h"
 
+#include <string.h>
+
 #include "base/embed.h"
 #include "report/parts.h"
-#include <string.h>
 
 /* The page has a line of @NAME@ where each of the others goes. */
 EMBED(page_html, "report/page.html");

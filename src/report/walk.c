@@ -1,10 +1,10 @@
 /* The partial sums, and the events behind them. A long sum is thinned to an even sample, so that
  * the page stays small. */
-#include "report/parts.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+#include "report/parts.h"
 
 enum { MOST_STEPS = 4200, MOST_EVENTS = 32000, MOST_BYTES = 1400000, MOST_SOURCES = 72 };
 

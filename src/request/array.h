@@ -2,8 +2,9 @@
 #ifndef REQUEST_ARRAY_H
 #define REQUEST_ARRAY_H
 
-#include "model/tensor.h"
 #include <math.h>
+
+#include "model/tensor.h"
 
 struct array {
     enum type type;

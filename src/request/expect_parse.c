@@ -1,8 +1,7 @@
-#include "request/expect.h"
-
-#include "request/scanner.h"
-
 #include <stdlib.h>
+
+#include "request/expect.h"
+#include "request/scanner.h"
 
 enum { DEEPEST_BRACKETS = 32, LARGEST_SUBSCRIPT = 1 << 24 };
 

@@ -1,9 +1,8 @@
 /* The terms that an expectation stands for, in one launch. */
-#include "request/expect.h"
-
-#include "request/scanner.h"
-
 #include <inttypes.h>
+
+#include "request/expect.h"
+#include "request/scanner.h"
 
 static const struct tensor *find_tensor(const struct trace *trace, uint32_t launch,
                                         const char *name, uint32_t rank, struct failure *failure) {

@@ -1,8 +1,7 @@
-#include "request/array.h"
-
-#include "request/scanner.h"
-
 #include <inttypes.h>
+
+#include "request/array.h"
+#include "request/scanner.h"
 
 #define MAGIC "\x93NUMPY"
 

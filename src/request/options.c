@@ -1,8 +1,8 @@
 #include "request/options.h"
 
-#include "request/scanner.h"
-
 #include <regex.h>
+
+#include "request/scanner.h"
 
 enum option_kind {
     FLAG,

@@ -1,8 +1,8 @@
 /* Further passes for an element that no thread writes. */
-#include "session/examination.h"
+#include <stdlib.h>
 
 #include "base/text.h"
-#include <stdlib.h>
+#include "session/examination.h"
 
 #define LARGEST_TRIAL (1ULL << 32) /* threads */
 

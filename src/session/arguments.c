@@ -1,9 +1,9 @@
 /* The kernel's arguments. PTX has lost their names and signs, so those come from the source. */
-#include "session/examination.h"
-
-#include "base/text.h"
 #include <ctype.h>
 #include <string.h>
+
+#include "base/text.h"
+#include "session/examination.h"
 
 typedef VECTOR(const char *) declaration_list;
 

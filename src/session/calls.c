@@ -1,7 +1,5 @@
 #include "session/calls.h"
 
-#include "base/system.h"
-#include "base/text.h"
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <inttypes.h>
@@ -10,6 +8,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "base/system.h"
+#include "base/text.h"
 
 enum { MOST_FRAMES = 40, PYTHON_BYTES = 8192 };
 #define FREE_SECONDS 0.004

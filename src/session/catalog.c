@@ -1,7 +1,8 @@
 #include "session/catalog.h"
 
-#include "base/text.h"
 #include <string.h>
+
+#include "base/text.h"
 
 enum { SMALL_PTX = 1 << 20 };
 #define NO_PTX                                                                                     \

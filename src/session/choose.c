@@ -1,9 +1,9 @@
 /* From what the user typed to the elements of one launch. */
-#include "session/examination.h"
-
-#include "base/text.h"
 #include <inttypes.h>
 #include <string.h>
+
+#include "base/text.h"
+#include "session/examination.h"
 
 void choose_element_at(struct examination *examination, uint32_t tensor, int64_t offset) {
     EACH(element, examination->plan.elements)

@@ -1,9 +1,9 @@
 /* The tensors of a launch: those that --tensor gives, and those that its threads declare. */
-#include "session/examination.h"
-
-#include "base/text.h"
 #include <inttypes.h>
 #include <string.h>
+
+#include "base/text.h"
+#include "session/examination.h"
 
 uint32_t declare_tensor(struct examination *examination, struct tensor tensor,
                         const struct ptx_origins *origins) {

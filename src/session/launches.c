@@ -1,7 +1,7 @@
 /* Each launch of the program: whether it is to be examined, and what became of it. */
-#include "session/state.h"
-
 #include <string.h>
+
+#include "session/state.h"
 
 struct arrival {
     struct launch *launch;

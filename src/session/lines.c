@@ -1,10 +1,10 @@
 /* A load that is hoisted out of a loop takes on the line of whatever comes before it. If that line
  * accesses no memory, the access is given to the next one that indexes its array. */
-#include "session/examination.h"
-
-#include "base/text.h"
 #include <ctype.h>
 #include <string.h>
+
+#include "base/text.h"
+#include "session/examination.h"
 
 enum { FARTHEST = 60 };
 

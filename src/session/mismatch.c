@@ -1,11 +1,11 @@
 /* The worst element of an output, against --reference or --expect. */
-#include "session/examination.h"
-
-#include "base/text.h"
-#include "session/reference.h"
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+#include "base/text.h"
+#include "session/examination.h"
+#include "session/reference.h"
 
 #define MOST_TERMS 4e7 /* for which --expect is worked out; beyond that, elements are sampled */
 

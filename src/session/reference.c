@@ -1,9 +1,10 @@
 #include "session/reference.h"
 
+#include <string.h>
+
 #include "base/system.h"
 #include "base/text.h"
 #include "store/store.h"
-#include <string.h>
 
 #define LARGEST_REFERENCE (1ULL << 35)
 

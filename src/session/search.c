@@ -1,8 +1,8 @@
 /* Passes that look at a whole tensor. */
-#include "session/examination.h"
-
 #include <math.h>
 #include <string.h>
+
+#include "session/examination.h"
 
 static bool is_row_major(const struct tensor *tensor) {
     int64_t stride = 1;

@@ -1,13 +1,13 @@
 /* The session's life, and what it passes straight to the journal. */
-#include "session/state.h"
-
-#include "base/system.h"
-#include "base/text.h"
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "session/state.h"
 
 struct session session;
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;

@@ -1,13 +1,13 @@
 /* Examines one launch for the reasons that it is wanted, and saves the result as a part. */
-#include "session/state.h"
-
-#include "base/system.h"
-#include "base/text.h"
-#include "store/store.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/system.h"
+#include "base/text.h"
+#include "session/state.h"
+#include "store/store.h"
 
 enum { LOG_BYTES_PER_EVENT = 512, SMALLEST_LOG = 64 << 20, MOST_MISSES = 1000 };
 #define PATIENCE_SECONDS 10.0

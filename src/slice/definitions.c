@@ -1,7 +1,6 @@
 /* Where a register's or a parameter's value came from, and what it was. */
-#include "slice/history.h"
-
 #include "executor/evaluate.h"
+#include "slice/history.h"
 
 /* How a thread's record ended: 1 by entering a function, -1 by returning from one, otherwise 0. */
 static int depth_change(const struct history *history, struct moment end) {

@@ -1,8 +1,7 @@
 /* Instructions that add several products at once: a tensor core's, and dp4a. Each is one event,
  * whose edges are the factors in pairs, and then what they were added to. */
-#include "slice/slicer.h"
-
 #include "ptx/matrix.h"
+#include "slice/slicer.h"
 
 /* The value of a matrix's element, as the lane that holds it brought it to the instruction. */
 static void link_cell(struct slicer *slicer, struct node node, const struct stream_sync *meeting,

@@ -1,7 +1,6 @@
 /* From a value to the operation that made it, and on to that operation's operands. */
-#include "slice/slicer.h"
-
 #include "ptx/shuffle.h"
+#include "slice/slicer.h"
 
 enum { KEY_RESULT, KEY_LITERAL, KEY_UNWRITTEN };
 

@@ -1,10 +1,10 @@
 /* An address, as a sum of named things. Additions and products with launch-wide numbers are
  * multiplied out, and anything else is named by what it is or where it was computed. The constant
  * is whatever remains, so the formula always holds. */
-#include "slice/slice.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
+
+#include "slice/slice.h"
 
 __extension__ typedef __int128 wide;
 

@@ -1,8 +1,8 @@
 #include "slice/objects.h"
 
-#include "record/replay.h"
-
 #include <inttypes.h>
+
+#include "record/replay.h"
 
 const char *objects_argument_name(const struct objects *objects, uint32_t offset) {
     const struct ptx_kernel *kernel = objects->facts->kernel;

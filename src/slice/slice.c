@@ -1,8 +1,8 @@
 /* The slicer's queue, and the order in which its nodes become events. */
-#include "slice/slicer.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
+
+#include "slice/slicer.h"
 
 uint32_t evidence_site(struct evidence *evidence, uint32_t site) {
     struct trace *trace = evidence->trace;

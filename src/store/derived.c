@@ -1,8 +1,8 @@
 /* Columns that exist for the views alone: numbers as values and text, and offsets as coordinates.
  */
-#include "store/tables.h"
-
 #include <math.h>
+
+#include "store/tables.h"
 
 void bind_index(sqlite3_stmt *statement, int parameter, uint32_t index) {
     if (index == NONE)

@@ -1,9 +1,9 @@
 /* Loads a trace that may come from anyone. */
-#include "store/tables.h"
-
 #include <errno.h>
 #include <sys/stat.h>
 #include <zstd.h>
+
+#include "store/tables.h"
 
 #define LARGEST_OUTPUT (1ULL << 35)
 

@@ -2,9 +2,9 @@
 #ifndef STORE_TABLES_H
 #define STORE_TABLES_H
 
-#include "store/store.h"
-
 #include <sqlite3.h>
+
+#include "store/store.h"
 
 enum column_kind {
     COLUMN_END,

@@ -1,10 +1,9 @@
-#include "store/tables.h"
+#include <unistd.h>
+#include <zstd.h>
 
 #include "base/embed.h"
 #include "model/sum.h"
-
-#include <unistd.h>
-#include <zstd.h>
+#include "store/tables.h"
 
 EMBED(schema_sql, "schema.sql");
 

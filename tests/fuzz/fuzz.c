@@ -1,12 +1,13 @@
 /* A libFuzzer target for each parser. FUZZ_TARGET names the one to run. PTX that parses goes on
  * through the rewriter and the executor's decoder, since they trust what the parser lets by. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "executor/executor.h"
 #include "instrument/instrument.h"
 #include "ptx/image.h"
 #include "request/array.h"
 #include "request/options.h"
-#include <stdlib.h>
-#include <string.h>
 
 struct input {
     struct pool pool;

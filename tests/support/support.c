@@ -1,6 +1,5 @@
 #include "support/support.h"
 
-#include "base/system.h"
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,6 +7,8 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/system.h"
 
 enum { LONGEST_COMMAND = 16384, PATIENT_SECONDS = 300 };
 

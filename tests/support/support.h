@@ -2,9 +2,9 @@
 #ifndef TT_TESTS_SUPPORT_SUPPORT_H
 #define TT_TESTS_SUPPORT_SUPPORT_H
 
-#include "base/text.h"
-
 #include <check.h>
+
+#include "base/text.h"
 
 extern struct pool test_pool;
 

@@ -1,12 +1,12 @@
 /* The executor's fast routines against its slow ones, and the device's end of the ring. */
-#include "unit/suites.h"
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/system.h"
 #include "cpu/device.h"
 #include "executor/machine.h"
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
+#include "unit/suites.h"
 
 static const char *const fast_forms[] = {
 #define LANES(name, mnemonics, ...) mnemonics,

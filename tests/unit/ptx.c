@@ -1,12 +1,12 @@
 /* The PTX of every test program: printing it changes nothing, and ptxas accepts its copies. */
-#include "unit/suites.h"
+#include <glob.h>
+#include <string.h>
 
 #include "base/system.h"
 #include "instrument/instrument.h"
 #include "ptx/image.h"
 #include "ptx/print.h"
-#include <glob.h>
-#include <string.h>
+#include "unit/suites.h"
 
 static struct failure failure;
 static glob_t programs;

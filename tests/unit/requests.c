@@ -1,9 +1,9 @@
 /* What users type, and the files that they bring. */
-#include "unit/suites.h"
+#include <string.h>
 
 #include "request/array.h"
 #include "request/options.h"
-#include <string.h>
+#include "unit/suites.h"
 
 static struct failure failure;
 

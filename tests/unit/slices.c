@@ -1,13 +1,13 @@
 /* Slices are exact, whatever the shape, the data, the ring or the backend. */
-#include "unit/suites.h"
-
-#include "base/map.h"
-#include "base/number.h"
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/map.h"
+#include "base/number.h"
+#include "unit/suites.h"
 
 static const char *const kernels[] = {"sgemm_naive", "sgemm_tiled", "sgemm_register"};
 
@@ -93,7 +93,9 @@ START_TEST(the_slice_is_the_h100s) {
     char program[64], element[32], how[16], wanted[32];
     ck_assert_int_eq(sscanf(digest_line(_i), "%63s %31s %15s %31s", program, element, how, wanted),
                      4);
-    ck_assert(shell("run --trace-elem %s -- %s rough=1", element, program).status <= 1);
+    ck_assert(
+        shell("run --trace-elem %s -- $(echo %s | tr , ' ') rough=1", element, program).status <=
+        1);
     ck_assert_msg(!strcmp(digest(how), wanted), "digest: %s %s %s %s", program, element, how,
                   digest(how));
 }

@@ -1,12 +1,13 @@
 /* A trace from someone else is not trusted. */
-#include "unit/suites.h"
+#include "store/store.h"
+
+#include <string.h>
 
 #include "base/map.h"
 #include "base/system.h"
 #include "explain/explain.h"
 #include "report/report.h"
-#include "store/store.h"
-#include <string.h>
+#include "unit/suites.h"
 
 static struct failure failure;
 

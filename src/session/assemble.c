@@ -1,0 +1,96 @@
+/* What a round's trace holds beside its slices and findings. */
+#include <inttypes.h>
+
+#include "session/round.h"
+
+uint32_t round_host_site(struct trace *trace, const struct call_site *call) {
+    return call ? trace_host_site(trace, call->frames) : NONE;
+}
+
+/* Each round's trace starts as a copy of the plan. */
+void round_start_trace(struct round *round) {
+    struct examination *examination = round->examination;
+    struct trace *trace = &examination->trace;
+    const struct trace *plan = &examination->plan;
+    struct pool *pool = &examination->slice_pool;
+    pool_release(pool);
+    *trace = (struct trace){.pool = pool};
+    EACH(note, plan->notes)
+        PUSH(pool, trace->notes, *note);
+    EACH(file, plan->files)
+        PUSH(pool, trace->files, *file);
+    EACH(launch, plan->launches)
+        PUSH(pool, trace->launches, *launch);
+    EACH(argument, plan->arguments)
+        PUSH(pool, trace->arguments, *argument);
+    EACH(tensor, plan->tensors)
+        PUSH(pool, trace->tensors, *tensor);
+    EACH(element, plan->elements)
+        PUSH(pool, trace->elements, *element);
+    EACH(output, plan->outputs)
+        PUSH(pool, trace->outputs, *output);
+    trace->launches.items[0].site = round_host_site(trace, examination->call);
+
+    const struct ptx_facts *facts = examination->kernel->facts;
+    round->evidence = (struct evidence){.trace = trace,
+                                        .history = &round->history,
+                                        .stores = round->evidence.stores,
+                                        .objects = {.trace = trace,
+                                                    .facts = facts,
+                                                    .launch = examination->replay.launch,
+                                                    .regions = examination->replay.regions},
+                                        .sites = pool_indices(pool, facts->kernel->code.count),
+                                        .watched = round->watched,
+                                        .stored = examination->watch.stored,
+                                        .replay = &examination->replay};
+    objects_start(&round->evidence.objects, examination->origins.items);
+}
+
+static void note_origin(struct trace *trace, struct tensor *tensor, const struct regions *regions) {
+    const struct region *region =
+        tensor->space == SPACE_GLOBAL ? regions_find(regions, tensor->base) : NULL;
+    if (!region)
+        return;
+    tensor->allocation = region->number;
+    tensor->allocation_offset = (int64_t)(tensor->base - region->start);
+    tensor->writer = region->writer;
+    for (const struct region_write *write = region->writes;
+         write < region->writes + region->write_count; write++)
+        if (write->start <= tensor->base && tensor->base < write->end)
+            tensor->copy_site = round_host_site(trace, write->call);
+}
+
+void round_finish_trace(struct round *round) {
+    struct trace *trace = &round->examination->trace;
+    const struct ptx_kernel *kernel = round->history.kernel;
+    const struct inquiry *inquiry = &round->inquiry;
+    struct map lines = {0};
+    EACH(tensor, trace->tensors)
+        note_origin(trace, tensor, round->examination->replay.regions);
+    for (uint32_t site = 0; site < kernel->code.count; site++) {
+        const struct ptx_place *place = &kernel->code.items[site].place;
+        uint32_t *known = map_slot(trace->pool, &lines, place->file, place->line);
+        if (place->line && *known == NONE)
+            PUSH(trace->pool, trace->kernel_lines, *known = evidence_site(&round->evidence, site));
+    }
+    trace_read_sources(trace);
+    trace_set_note(trace, "pass_seconds",
+                   pool_format(trace->pool, "%.6f", round->examination->replay.pass_seconds));
+    const struct launch_shape *shape = &round->history.launch->shape;
+    const char *blocks = round->log.blocks.count == 1
+                             ? pool_format(trace->pool, "block %s",
+                                           trace_point_text(trace->pool, shape->grid,
+                                                            round->log.blocks.items[0].block))
+                             : pool_format(trace->pool, "%zu blocks", round->log.blocks.count);
+    trace_set_note(trace, "checked",
+                   pool_format(trace->pool,
+                               "%s%" PRIu64 " accesses in %s (of %" PRIu64 ") of launch %u%s%s",
+                               inquiry->unchecked ? "the first " : "", inquiry->checked, blocks,
+                               launch_volume(shape->grid), round->history.launch->number,
+                               round->record.cut_reason ? ", until " : "",
+                               round->record.cut_reason ? round->record.cut_reason : ""));
+    if (inquiry->unknown_order)
+        trace_set_note(trace, "checked",
+                       pool_format(trace->pool, "%s; but not for races, since the kernel uses %s",
+                                   trace_note(trace, "checked"), inquiry->unknown_order));
+}

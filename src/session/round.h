@@ -1,0 +1,28 @@
+/* One round of an examination: the blocks to record, their log, and what is made of it. */
+#ifndef SESSION_ROUND_H
+#define SESSION_ROUND_H
+
+#include "session/examination.h"
+
+struct round {
+    struct examination *examination;
+    range_list watched;
+    VECTOR(struct pass_block) blocks;
+    struct map block_indices;
+    bool *targets;
+    uint64_t most_blocks;
+    const char *gap; /* why some writer is not in the log */
+    struct plan plan;
+    struct log log;
+    struct pass_result record;
+    struct history history;
+    struct evidence evidence;
+    struct inquiry inquiry;
+};
+
+/* assemble.c */
+void round_start_trace(struct round *round);
+void round_finish_trace(struct round *round);
+uint32_t round_host_site(struct trace *trace, const struct call_site *call);
+
+#endif
