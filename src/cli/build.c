@@ -63,7 +63,8 @@ bool run_build(struct run *run, struct failure *failure) {
         PUSH(pool, command, *flag);
     PUSH(pool, command, "-o");
     PUSH(pool, command, program);
-    if (!process_wait_for(run, command, (word_list){0}, NULL, false, failure))
+    const char *unloaded = "LD_PRELOAD="; /* what the user preloads is for the program */
+    if (!process_wait_for(run, command, (word_list){&unloaded, 1, 1}, NULL, false, failure))
         return false;
     if (run->status || !file_exists(program))
         return FAIL(failure, "nvcc could not build %s; mend the errors above", name);

@@ -76,10 +76,12 @@ static void search_frame(struct search *search, Dwarf *debug, Dwarf_Addr address
     free(chain);
 }
 
+/* A sanitizer stands between a call and the walk of its stack. */
 static bool is_cudas_own(const char *path) {
     const char *name = text_base_name(path);
     return text_starts_with(name, "libcuda") || text_starts_with(name, "libcupti") ||
-           text_starts_with(name, "libtigertail");
+           text_starts_with(name, "libtigertail") || text_starts_with(name, "libasan") ||
+           text_starts_with(name, "libtsan");
 }
 
 static struct callers find_callers(struct pool *pool, const char *frames, const char *kernel) {

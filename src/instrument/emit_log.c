@@ -16,12 +16,12 @@ void emit_log_entry(struct emitter *emitter) {
 
 void emit_log_open(struct emitter *emitter) {
     const struct plan_segment *segment = emitter->segment;
-    EMIT(emitter, "@%%tt_logs selp.u32 %%tt_rows, %u, %u, %%tt_focus;\n", segment->focus_rows,
+    EMIT(emitter, "%sselp.u32 %%tt_rows, %u, %u, %%tt_focus;\n", emitter->logs, segment->focus_rows,
          segment->rows);
     emit_call(
         emitter,
         (struct routine_call){
-            .condition = "%tt_logs",
+            .condition = *emitter->logs ? "%tt_logs" : NULL,
             .name = "reserve",
             .arguments = pool_format(emitter->pool, "32 %%tt_stream,32 %td,32 %%tt_rows",
                                      segment - emitter->request->plan->segments.items),
@@ -31,9 +31,9 @@ void emit_log_open(struct emitter *emitter) {
 
 static void emit_word(struct emitter *emitter, const char *payload, unsigned row) {
     EMIT(emitter,
-         "mov.b64 %%tt_start, {%s, %%tt_tag}; @%%tt_%s st.volatile.global.b64 [%%tt_column+%u], "
+         "mov.b64 %%tt_start, {%s, %%tt_tag}; %sst.volatile.global.b64 [%%tt_column+%u], "
          "%%tt_start;\n",
-         payload, row < emitter->segment->rows ? "logs" : "focus", row * ROW_BYTES);
+         payload, row < emitter->segment->rows ? emitter->logs : "@%tt_focus ", row * ROW_BYTES);
 }
 
 /* ptxas makes an approximate division a reciprocal and a product, and may fuse that product too. */

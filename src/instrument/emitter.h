@@ -12,6 +12,8 @@ struct emitter {
     struct instrumented *result;
     struct text *out;
     const char *table_space;
+    const char
+        *logs; /* the guard on logging, or "": ptxas is slow on the branches that one makes */
     const struct plan_segment *segment; /* null in the watch copy */
     uint32_t skips;                     /* labels made so far */
     bool *is_checked;                   /* for each site: an earlier check covered its access */

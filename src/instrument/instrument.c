@@ -37,6 +37,16 @@ bool instrument_can_replay(struct pool *pool, const struct ptx_kernel *kernel,
     return true;
 }
 
+bool instrument_runs_other_blocks(const struct ptx_kernel *kernel) {
+    EACH(instruction, kernel->code) {
+        bool reads_others = ptx_is_strong(instruction) && instruction->space <= SPACE_GLOBAL &&
+                            instruction->opcode != OP_ST && instruction->opcode != OP_RED;
+        if (reads_others || ptx_effect(instruction) == EFFECT_UNKNOWN)
+            return true;
+    }
+    return false;
+}
+
 static bool *sites_before_markers(struct pool *pool, const struct ptx_facts *facts) {
     bool *goals = NEW(pool, bool, facts->kernel->code.count);
     EACH(marker, facts->markers)
@@ -270,6 +280,7 @@ void instrument_kernel(struct pool *pool, const struct instrument_request *reque
         .out = &out,
         .table_space = constant_bytes + 8 * table_words < ROOMY_CONSTANT_BYTES ? "const" : "global",
         .is_kept = request->plan ? NULL : skeleton,
+        .logs = instrument_runs_other_blocks(kernel) ? "@%tt_logs " : "",
         .is_checked = NEW(pool, bool, kernel->code.count),
         .ends_declaring = find_ends_of_declaring(pool, request->facts)};
     const char *routines = strchr(strstr(ring_ptx, ".address_size"), '\n');

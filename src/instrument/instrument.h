@@ -58,6 +58,10 @@ bool instrument_can_replay(struct pool *pool, const struct ptx_kernel *kernel,
 void instrument_kernel(struct pool *pool, const struct instrument_request *request,
                        struct instrumented *result);
 
+/* Whether a record pass must run the blocks that it doesn't record: short of a race, what one block
+ * does can depend on another only through a strong read. */
+bool instrument_runs_other_blocks(const struct ptx_kernel *kernel);
+
 /* Whether a thread may write global memory before its last declaration. */
 bool instrument_stores_while_declaring(struct pool *pool, const struct ptx_facts *facts);
 

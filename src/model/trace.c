@@ -40,9 +40,12 @@ void trace_read_sources(struct trace *trace) {
     EACH(file, trace->files) {
         struct failure unreadable;
         char *text;
+        size_t size;
         if (file->lines.count ||
-            !file_read(trace->pool, file->path, LARGEST_SOURCE, &text, NULL, &unreadable))
+            !file_read(trace->pool, file->path, LARGEST_SOURCE, &text, &size, &unreadable))
             continue;
+        for (char *nul = text; (nul += strlen(nul)) < text + size;)
+            *nul = ' ';
         for (text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0; *text;) {
             char *line = text, *end = text + strcspn(text, "\r\n");
             text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');

@@ -186,24 +186,13 @@ static bool prepare_ring(struct replay *replay, bool wants_ring, struct pass_sta
     return true;
 }
 
-/* Whether what one block does can depend on another, short of a race. */
-static bool blocks_communicate(const struct ptx_kernel *kernel) {
-    EACH(instruction, kernel->code) {
-        bool reads_others = ptx_is_strong(instruction) && instruction->space <= SPACE_GLOBAL &&
-                            instruction->opcode != OP_ST && instruction->opcode != OP_RED;
-        if (reads_others || ptx_effect(instruction) == EFFECT_UNKNOWN)
-            return true;
-    }
-    return false;
-}
-
 bool replay_prepare(struct replay *replay, const struct kernel_copy *copy,
                     const struct pass_request *request, struct pass_state *state,
                     struct failure *failure) {
     *state = (struct pass_state){.stored_start = UINT64_MAX,
                                  .overwritten = UINT64_MAX,
                                  .stuck_block = UINT64_MAX,
-                                 .others_run = blocks_communicate(replay->facts->kernel),
+                                 .others_run = instrument_runs_other_blocks(replay->facts->kernel),
                                  .shared_limit =
                                      replay->backend->shared_limit(copy->module, replay->launch)};
     return prepare_ring(replay, request->log, state, failure) &&
