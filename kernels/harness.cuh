@@ -118,7 +118,7 @@ int run_gemm(int count, char **words, Launch launch, Needs needs = ANY_SIZE) {
                 sum += A[i / N * K + k] * B[(i / N / M * K + k) * N + i % N];
             return alpha * sum + beta * C[i];
         },
-        C.count * K / 4000000 | 1);
+        C.count * K / settings.number("terms", 4000000) | 1); // so many are checked
 }
 
 // The kernel gets a block for each row.

@@ -148,8 +148,9 @@ static void measure_reading(void) {
     struct cost short_diff = measure(REPEATS, "tigertail diff trace.db trace.db");
     struct cost
         long_sum = measure(
-            2, "tigertail run --backend cpu -f --trace-elem 5,7 -- sgemm_tiled m=16 n=16 k=40960"),
-        long_diff = measure(2, "tigertail diff trace.db trace.db");
+            REPEATS,
+            "tigertail run --backend cpu -f --trace-elem 5,7 -- sgemm_tiled m=16 n=16 k=40960"),
+        long_diff = measure(REPEATS, "tigertail diff trace.db trace.db");
     show("ten times the K: time of run", long_sum.wall / short_sum.wall, "", 12, false);
     show("ten times the K: memory of run", long_sum.megabytes / short_sum.megabytes, "", 12, false);
     show("ten times the K: time of diff", long_diff.wall / short_diff.wall, "", 12, false);
@@ -158,7 +159,7 @@ static void measure_reading(void) {
 }
 
 static void measure_cpu(void) {
-    const char *traced = ELEMENT "--backend cpu -- sgemm_tiled m=512 n=512 k=512";
+    const char *traced = ELEMENT "--backend cpu -- sgemm_tiled m=512 n=512 k=512 terms=10000";
     double loop = time_triple_loop(),
            one = measure(REPEATS, pool_format(&test_pool, "taskset -c 0 %s", traced)).wall;
     printf("the CPU backend, tiled SGEMM at 512 cubed\n");

@@ -79,11 +79,17 @@ static void start_warp(struct block *block, struct warp *warp) {
                                  : 4);
         }
     }
+    EACH(special, program->specials)
+        if (!block->has_run || special_is_of_block(special->which))
+            for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+                row_set(warp, special->row, lane,
+                        lane && special_is_of_block(special->which)
+                            ? row_get(warp, special->row, 0)
+                            : special_value(warp, special->which, lane));
     for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
         warp->next[lane] = program->frames[0].entry;
         row_set(warp, program->frames[0].frame, lane, FIRST_FRAME);
-        EACH(special, program->specials)
-            row_set(warp, special->row, lane, special_value(warp, special->which, lane));
+
         memset(warp->local + (size_t)lane * program->local_bytes + FIRST_FRAME, 0,
                program->frames[0].size);
     }
@@ -116,6 +122,7 @@ static void run_block(struct block *block) {
     uint64_t random = hash_mix((uint64_t)grid->schedule, block->number + 1);
     for (uint32_t i = 0; i < block->warp_count; i++)
         start_warp(block, &block->warps[order[i] = i]);
+    block->has_run = true;
     for (uint32_t spinning_rounds = 0; !grid->fault;) {
         bool ran = false, spins = false;
         shuffle_warps(block, order, &random);

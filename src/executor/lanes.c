@@ -46,6 +46,19 @@ INLINE void commit_comparison(struct warp *warp, const struct op *op, uint32_t m
     commit_mask(warp, op, mask, lanes);
 }
 
+/* False if a lane's access is outside shared memory, or misaligned. */
+INLINE bool find_shared_words(const struct warp *warp, const struct op *op, uint32_t lanes,
+                              const u32 *restrict bases, u32 *restrict words) {
+    u32 highest = 0, low_bits = 0, size = 4 * op->part_count;
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
+        u32 address = (bases[lane] + (u32)op->offset) & (lanes & lane_bits[lane] ? UINT32_MAX : 0);
+        highest = MAX(highest, address);
+        low_bits |= address;
+        words[lane] = address / 4;
+    }
+    return highest <= warp->block->shared_limit - size && !(low_bits & (size - 1));
+}
+
 INLINE uint32_t canonical(float value) {
     return __builtin_isnan(value) ? 0x7fffffff : float_bits(value);
 }
@@ -80,18 +93,29 @@ static bool has_size(struct row row, enum type type) {
     return row.size == (type == TYPE_PRED ? 0 : type_size(type));
 }
 
-static bool loads_shared_words(const struct op *op) {
-    bool fits = op->run == run_load && op->space == SPACE_SHARED && !op->is_strong &&
-                op->in[0].size == 4 && type_size(op->instruction->type) == 4;
-    for (uint32_t i = 0; i < op->part_count; i++)
-        fits &= op->parts[i].size == 4;
-    return fits;
+/* The routines that follow those of lanes.def. */
+enum access_routine { LOAD_SHARED, STORE_SHARED, LOAD_GLOBAL, LOAD_FIXED, NO_ROUTINE };
+
+static enum access_routine access_routine(const struct op *op) {
+    unsigned size = type_size(op->instruction->type);
+    bool fits = (op->run == run_load || op->run == run_store) && !op->is_strong,
+         loads = op->run == run_load;
+    for (uint32_t i = 0; fits && i < op->part_count; i++)
+        fits = op->parts[i].size == size;
+    if (fits && size == 4 && op->space == SPACE_SHARED && op->in[0].size == 4)
+        return loads ? LOAD_SHARED : STORE_SHARED;
+    if (fits && loads && size == 4 && op->space == SPACE_GLOBAL && op->in[0].size == 8)
+        return LOAD_GLOBAL;
+    return fits && loads && size == 8 && op->part_count == 1 && op->space == SPACE_CONST &&
+                   op->in[0].size == 8
+               ? LOAD_FIXED
+               : NO_ROUTINE;
 }
 
 op_routine *lanes_routine(const struct op *op) {
     const struct ptx_instruction *instruction = op->instruction;
-    if (loads_shared_words(op))
-        return best(COUNT_OF(forms));
+    if (access_routine(op) != NO_ROUTINE)
+        return best(COUNT_OF(forms) + access_routine(op));
     if (op->run != run_evaluate || op->part_count > 1 ||
         !has_size(op->result, ptx_operand_type(instruction, 0)))
         return NULL;

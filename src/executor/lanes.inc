@@ -53,14 +53,8 @@
 ROUTINE(load_shared) {
     const u32 *bases = row_lanes(warp, op->in[0]);
     const u32 *shared = (const void *)warp->block->shared;
-    u32 words[WARP_SIZE], out[WARP_SIZE], highest = 0, low_bits = 0, size = 4 * op->part_count;
-    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
-        u32 address = (bases[lane] + (u32)op->offset) & (lanes & lane_bits[lane] ? UINT32_MAX : 0);
-        highest = MAX(highest, address);
-        low_bits |= address;
-        words[lane] = address / 4;
-    }
-    if (highest > warp->block->shared_limit - size || low_bits & (size - 1)) {
+    u32 words[WARP_SIZE], out[WARP_SIZE];
+    if (!find_shared_words(warp, op, lanes, bases, words)) {
         run_load(warp, op, lanes);
         return;
     }
@@ -71,11 +65,72 @@ ROUTINE(load_shared) {
     }
 }
 
+/* The same for a store. Lanes go in order, so the last one to a word wins. */
+ROUTINE(store_shared) {
+    const u32 *bases = row_lanes(warp, op->in[0]);
+    u32 *shared = (void *)warp->block->shared, words[WARP_SIZE];
+    if (!find_shared_words(warp, op, lanes, bases, words)) {
+        run_store(warp, op, lanes);
+        return;
+    }
+    for (size_t part = 0; part < op->part_count; part++) {
+        const u32 *values = row_lanes(warp, op->parts[part]);
+        EACH_LANE(lane, lanes)
+            shared[words[lane] + part] = values[lane];
+    }
+}
+
+/* A 32-bit load from global memory, whose lanes stay within two neighbouring pages. */
+ROUTINE(load_global) {
+    const u64 *bases = row_lanes(warp, op->in[0]);
+    const struct device_memory *memory = warp->block->program->memory;
+    u64 page = 1ULL << DEVICE_PAGE_BITS, start = bases[__builtin_ctz(lanes)] + (u64)op->offset - page / 2, all = 0;
+    u32 offsets[WARP_SIZE], out[WARP_SIZE], lowest = UINT32_MAX, highest = 0, size = 4 * op->part_count;
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
+        u64 offset = lanes & lane_bits[lane] ? bases[lane] + (u64)op->offset - start : page / 2;
+        all |= offset;
+        offsets[lane] = (u32)offset;
+    }
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
+        lowest = MIN(lowest, offsets[lane]);
+        highest = MAX(highest, offsets[lane]);
+    }
+    if (all >= page || (all | start) & (size - 1) || !memory_is_device(memory, start) ||
+        !memory_is_mapped(memory, start + lowest, size) || !memory_is_mapped(memory, start + highest, size)) {
+        run_load(warp, op, lanes);
+        return;
+    }
+    for (size_t part = 0; part < op->part_count; part++) {
+        for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+            out[lane] = __atomic_load_n((const u32 *)(start + offsets[lane]) + part, __ATOMIC_ACQUIRE);
+        commit_u32(row_lanes(warp, op->parts[part]), out, lanes);
+    }
+}
+
+/* A 64-bit load of a constant, whose lanes usually share one address, as in a pass's table. */
+ROUTINE(load_fixed) {
+    char *at[WARP_SIZE];
+    const u64 *bases = row_lanes(warp, op->in[0]);
+    u64 out[WARP_SIZE], differences = 0;
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+        differences |= bases[lane] ^ bases[0];
+    if (differences) {
+        run_load(warp, op, lanes);
+        return;
+    }
+    if (!access_locate(warp, op, lanes & -lanes, at))
+        return;
+    u64 value = __atomic_load_n((const u64 *)(const void *)at[__builtin_ctz(lanes)], __ATOMIC_ACQUIRE);
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+        out[lane] = value;
+    commit_u64(row_lanes(warp, op->parts[0]), out, lanes);
+}
+
 static op_routine *const NAME(routines)[] = {
 #define LANES(name, ...) NAME(name),
 #include "executor/lanes.def"
 #undef LANES
-    NAME(load_shared)};
+    NAME(load_shared), NAME(store_shared), NAME(load_global), NAME(load_fixed)};
 
 #undef ROUTINE
 #undef LANEWISE

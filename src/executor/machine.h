@@ -112,7 +112,7 @@ struct block {
     uint64_t number;
     char *shared;
     uint64_t shared_limit;
-    bool has_failed;
+    bool has_failed, has_run; /* a worker uses one struct for all its blocks */
     uint32_t warp_count;
     struct barrier barriers[BARRIERS];
     struct warp warps[MOST_WARPS];
@@ -174,6 +174,8 @@ struct row program_new_row(struct program *program, unsigned size);
 /* specials.c. Finding gives NONE for a register that the executor lacks. */
 uint32_t special_find(const char *name);
 bool special_is_clock(uint32_t which);
+/* Whether it is the block's index, the only one that differs between blocks. */
+bool special_is_of_block(uint32_t which);
 uint64_t special_value(const struct warp *warp, uint32_t which, uint32_t lane);
 
 /* routines.c: the routines that take one lane at a time. */

@@ -75,6 +75,10 @@ bool special_is_clock(uint32_t which) {
     return which >= CLOCK && which != NONE;
 }
 
+bool special_is_of_block(uint32_t which) {
+    return which >= CTAID && which < NCTAID;
+}
+
 uint64_t special_value(const struct warp *warp, uint32_t which, uint32_t lane) {
     const struct block *block = warp->block;
     const struct launch_shape *shape = &block->grid->shape;

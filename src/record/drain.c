@@ -3,7 +3,7 @@
 
 #include "record/log.h"
 
-enum { BATCH = 256, RECENT_PATTERNS = 1 << 14 };
+enum { BATCH = 256, AHEAD_BYTES = 2048, RECENT_PATTERNS = 1 << 14 };
 
 static bool take_word(const uint64_t *word, uint32_t tag, uint32_t *payload) {
     uint64_t whole = __atomic_load_n(word, __ATOMIC_RELAXED);
@@ -11,14 +11,22 @@ static bool take_word(const uint64_t *word, uint32_t tag, uint32_t *payload) {
     return whole >> 32 == tag;
 }
 
-static bool take_full_row(const uint64_t *row, uint32_t tag, struct lane_words *out) {
-    uint32_t wrong = 0;
-    for (size_t lane = 0; lane < WARP_SIZE; lane++) {
-        uint64_t whole = __atomic_load_n(&row[lane], __ATOMIC_RELAXED);
-        out->lanes[lane] = (uint32_t)whole;
-        wrong |= (uint32_t)(whole >> 32) ^ tag;
+/* Each load is volatile, so that a word's payload and its tag are read at once. The device wrote
+ * them, so they are in no cache, and the rows ahead are asked for early. */
+__attribute__((no_sanitize("thread"))) static bool take_full_row(const uint64_t *row, uint32_t tag,
+                                                                 struct lane_words *out) {
+    typedef uint32_t two_words __attribute__((vector_size(16), may_alias));
+    two_words wrong = {0};
+    for (size_t lane = 0; lane < WARP_SIZE; lane += 4) {
+        two_words a = *(const volatile two_words *)(const void *)(row + lane),
+                  b = *(const volatile two_words *)(const void *)(row + lane + 2);
+        two_words payloads = {a[0], a[2], b[0], b[2]}, tags = {a[1], a[3], b[1], b[3]};
+        memcpy(out->lanes + lane, &payloads, sizeof payloads);
+        wrong |= tags ^ tag;
+        if (lane % 8 == 0)
+            __builtin_prefetch((const void *)((uintptr_t)(row + lane) + AHEAD_BYTES));
     }
-    return !wrong;
+    return !(wrong[0] | wrong[1] | wrong[2] | wrong[3]);
 }
 
 /* Lanes that are not in the record get the first one's word. */

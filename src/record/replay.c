@@ -7,6 +7,7 @@
 #include "base/system.h"
 
 #define ABORT_SECONDS 3.0
+#define LONGEST_SLEEP 0.005
 #define BUSY_SECONDS 0.002 /* of no news, after which the host sleeps between looks */
 
 static const struct pass_range everything = {0, UINT64_MAX};
@@ -131,7 +132,7 @@ static bool attend(struct replay *replay, struct log *log, struct pass_result *r
             return false;
         result->is_stuck = replay->running && stopped && now - stopped > ABORT_SECONDS;
         if (now - last_news > BUSY_SECONDS)
-            clock_sleep(1e-4);
+            clock_sleep(MIN((now - last_news) / 32, LONGEST_SLEEP));
         else
             sched_yield();
     }

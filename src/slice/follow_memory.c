@@ -265,15 +265,17 @@ void slicer_open_load(struct slicer *slicer, uint32_t index) {
                               node_access(slicer, &node),
                               {0, node.bytes.size, node.event.type},
                               node.event.bits};
-    uint32_t unseen = reading.access.space == SPACE_SHARED || node.event.tensor == NONE
-                          ? unseen_writer(slicer, reading)
-                          : NONE;
+    uint32_t unseen = reading.access.space == SPACE_SHARED ? unseen_writer(slicer, reading) : NONE;
     const struct texture *texture = history_texture(slicer->history, node.moment);
     const char *reason = NULL;
     if (!node.event.type)
         reason = "this value was not logged";
     else if (texture && reading.access.address - texture->base >= texture->size)
         reason = "this texel is outside its texture, and so reads as zero";
+    else if (slicer->history->kernel->reaches_other_blocks &&
+             history_instruction(slicer->history, node.moment)->space == SPACE_GENERIC &&
+             (reading.access.space == SPACE_SHARED || node.event.tensor == NONE))
+        reason = "tigertail can't follow a value through mapa, into another block of a cluster";
     else if (unseen != NONE)
         reason = pool_format(slicer->pool, "tigertail can't follow a value through %s",
                              slicer->history->kernel->code.items[unseen].mnemonic);
