@@ -94,12 +94,21 @@ static void check_site(struct bounds *bounds, uint32_t record, uint32_t site) {
     }
 }
 
+/* Whether the accesses are inside what was declared, so that its allocation is what is too small.
+ */
+static bool outruns_allocation(const struct inquiry *inquiry, const struct overrun *overrun) {
+    const struct tensor *tensor = &inquiry->trace->tensors.items[overrun->tensor];
+    unsigned size = type_size(history_instruction(inquiry->history, overrun->first)->type);
+    return tensor->rank && overrun->box.high.is_inside && tensor->extents[0] != EXTENT_ANY &&
+           tensor_position(tensor, tensor_offset(tensor, &overrun->box.high), size).is_inside &&
+           tensor_position(tensor, tensor_offset(tensor, &overrun->box.low), size).is_inside;
+}
+
 static const char *extent_text(const struct inquiry *inquiry, const struct overrun *overrun) {
     struct pool *pool = inquiry->trace->pool;
     const struct tensor *tensor = &inquiry->trace->tensors.items[overrun->tensor];
     unsigned size = type_size(history_instruction(inquiry->history, overrun->first)->type);
-    if (tensor->rank && overrun->box.high.is_inside && tensor->extents[0] != EXTENT_ANY &&
-        tensor_position(tensor, tensor_offset(tensor, &overrun->box.high), size).is_inside)
+    if (outruns_allocation(inquiry, overrun))
         return pool_format(pool, "the memory of %s, whose allocation has only %" PRIu64 " bytes",
                            tensor->name, overrun->size);
     if (tensor->rank)
@@ -164,6 +173,10 @@ static void report(struct inquiry *inquiry, const struct overrun *overrun) {
         inquiry_report(inquiry, "out-of-bounds", matters ? WEIGHT_BOUNDS : WEIGHT_BOUNDS_ASIDE,
                        overrun->element, message);
     finding->detail = formula.text;
+    const struct region *region = regions_find(inquiry->evidence->objects.regions, tensor->base);
+    if (region && outruns_allocation(inquiry, overrun))
+        finding_add_place(inquiry->trace, finding, inquiry->host_site(inquiry->trace, region->call),
+                          "allocation");
     inquiry_place(inquiry, finding, overrun->shown, reads ? "read" : "write");
     inquiry_place(inquiry, finding, formula.loaded, "load of the index");
     inquiry_place(inquiry, finding, decision_that_led_to(inquiry->history, overrun->shown),

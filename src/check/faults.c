@@ -18,6 +18,22 @@ static struct moment find_fault(const struct inquiry *inquiry) {
     return found;
 }
 
+/* An access through just one argument, which points into no allocation, is the launch's fault. */
+static void blame_argument(struct inquiry *inquiry, struct finding *finding, struct moment fault) {
+    const struct objects *objects = &inquiry->evidence->objects;
+    const struct ptx_origins *origins = ptx_access_origins(objects->facts, fault.site);
+    if (origins->unknown || origins->count != 1 || origins->items[0].kind != ORIGIN_ARGUMENT)
+        return;
+    uint64_t pointer = launch_word(objects->launch, origins->items[0].index);
+    if (regions_find_pointer(objects->regions, pointer))
+        return;
+    finding->message =
+        pool_format(inquiry->trace->pool, "%s; the launch passes %s for %s", finding->message,
+                    pointer ? "the host's memory, or memory that was freed," : "a null pointer",
+                    objects_argument_name(objects, origins->items[0].index));
+    finding_insert_place(inquiry->trace, finding, 0, (struct place){inquiry->call_site, "launch"});
+}
+
 static struct finding *report_access(struct inquiry *inquiry, struct moment fault,
                                      const char *who) {
     struct pool *pool = inquiry->trace->pool;
@@ -49,6 +65,7 @@ static struct finding *report_access(struct inquiry *inquiry, struct moment faul
     inquiry_place(inquiry, finding, fault, "access");
     inquiry_place(inquiry, finding, formula.loaded, "load of the index");
     blame_dynamic_shared(inquiry, finding, fault);
+    blame_argument(inquiry, finding, fault);
     return finding;
 }
 

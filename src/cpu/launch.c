@@ -46,12 +46,14 @@ static void run(const struct cpu_kernel *kernel, const struct launch *launch) {
     uint64_t block;
     if (!grid)
         device_refuse("can't start a thread to run the kernel");
+    session_busy(launch);
     for (double started = clock_seconds(); !executor_wait(grid, 0.1);) {
         if (session_was_interrupted())
             session_hung(launch->number, launch->number, "it was interrupted");
         if (clock_seconds() - started > session_timeout())
             session_timed_out(launch->number, launch->number);
     }
+    session_busy(NULL);
     enum executor_fault fault = executor_finish(grid, &block, &failure);
     if (fault == FAULT_RESOURCES)
         device_refuse("%s", failure.message);

@@ -145,6 +145,14 @@ struct known_kernel *session_add_kernel(struct known_image *image, const char *s
     return addition.kernel;
 }
 
+void session_busy(const struct launch *launch) {
+    struct journal_header *header = session.journal.header;
+    if (launch)
+        snprintf(header->activity, sizeof header->activity, "launch %u: running on the CPU",
+                 launch->number);
+    header->busy_since = launch ? clock_seconds() : 0;
+}
+
 void session_finished(uint32_t first, uint32_t last) {
     journal_add(&session.journal, ENTRY_FINISHED, first, last, 0, NULL);
 }

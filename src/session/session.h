@@ -42,6 +42,10 @@ bool session_may_examine(const struct known_kernel *kernel);
 bool session_before_launch(struct launch *launch, struct known_kernel *kernel, const char *refusal);
 void session_after_launch(const struct launch *launch, bool was_made);
 
+/* Says that a backend is running a launch, for the command to show if it takes long; or, with null,
+ * that it no longer is. */
+void session_busy(const struct launch *launch);
+
 /* What became of the launches from `first` to `last`. A failure or hang is in one of them. */
 void session_finished(uint32_t first, uint32_t last);
 void session_status(uint32_t launch, const char *status);

@@ -380,6 +380,12 @@ int main(int count, char **words) {
     cudaMemcpy(in, host, sizeof host, cudaMemcpyHostToDevice);
     cudaMemset(out, 0, sizeof host);
     cudaMemset(flags, 0, sizeof(int) * N); // FAULT
+    if (count > 1 && !strcmp(words[1], "small_buffer")) {
+        cudaMalloc(&out, N); // FAULT malloc
+        right_syncwarp<<<1, N>>>(in, out, flags, N);
+    }
+    if (count > 1 && !strcmp(words[1], "null_pointer"))
+        right_syncwarp<<<1, N>>>(nullptr, out, flags, N); // FAULT argument
     for (const auto &entry : entries)
         if (count > 1 && !strcmp(words[1], entry.name))
             entry.kernel<<<entry.blocks, N, N>>>(in + N, out, flags, N); // FAULT launch
