@@ -114,8 +114,9 @@ static enum access_routine access_routine(const struct op *op) {
 
 op_routine *lanes_routine(const struct op *op) {
     const struct ptx_instruction *instruction = op->instruction;
-    if (access_routine(op) != NO_ROUTINE)
-        return best(COUNT_OF(forms) + access_routine(op));
+    enum access_routine access = access_routine(op);
+    if (access != NO_ROUTINE)
+        return best(COUNT_OF(forms) + access);
     if (op->run != run_evaluate || op->part_count > 1 ||
         !has_size(op->result, ptx_operand_type(instruction, 0)))
         return NULL;
