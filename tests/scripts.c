@@ -108,7 +108,7 @@ static void add_script(Suite *suite, const char *path, const char *start) {
              strcmp(this_line(at) + strlen("only "), setting("BACKEND")) != 0) ||
             (text_starts_with(at, "needs ") &&
              shell("%s", this_line(at) + strlen("needs ")).status)) {
-            printf("skipped: %s (%s)\n", name, this_line(at));
+            printf("skipped: %s (%s)\n", substituted(name, "each"), this_line(at));
             return;
         }
         words = text_starts_with(at, "for ") ? this_line(at) + strlen("for ") : words;

@@ -121,7 +121,7 @@ const char *number_text(struct pool *pool, enum type type, uint64_t bits) {
     if (value == trunc(value) && fabs(value) < 1e9)
         return pool_format(pool, "%s%ld", signbit(value) ? "-" : "", (long)fabs(value));
     /* Narrow types print as floats do, so that one value reads the same before and after a cvt. */
-    char digits[32];
+    char digits[40];
     for (int count = type == TYPE_F64 ? 15 : 6; count <= 17; count++) {
         snprintf(digits, sizeof digits, "%.*g", count, value);
         if (type == TYPE_F64 ? strtod(digits, NULL) == value : strtof(digits, NULL) == (float)value)

@@ -15,7 +15,8 @@ typedef double real_numbers __attribute__((vector_size(CHUNK * sizeof(double))))
 #define TRUNCATED(reals)                                                                           \
     __builtin_convertvector(__builtin_convertvector(reals, whole_numbers), real_numbers)
 
-#ifdef __x86_64__
+/* A clone is chosen while the program loads, before ThreadSanitizer can run. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define VECTORISED
