@@ -56,14 +56,29 @@ static void show_plain(const char *what, double figure, const char *unit) {
     show(what, figure, unit, (double)NAN, false);
 }
 
+static int compare_times(const void *a, const void *b) {
+    return ORDER(*(const double *)a, *(const double *)b);
+}
+
+/* The host's load shows in a record pass, so this is a median. */
+static double time_passes(void) {
+    double times[3 * REPEATS];
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        measure(1, ELEMENT "-- timed gemm 4096");
+        times[i] =
+            strtod(query("trace.db", "SELECT value FROM info WHERE key = 'pass_seconds'"), NULL);
+    }
+    qsort(times, COUNT_OF(times), sizeof *times, compare_times);
+    return times[COUNT_OF(times) / 2];
+}
+
 static void measure_gpu(void) {
     struct stat trace;
     struct cost plain = measure(REPEATS, "timed gemm 4096"),
                 printed = measure(REPEATS, "timed_printf gemm 4096");
     struct cost cold = measure(2, "CUDA_CACHE_DISABLE=1 " ELEMENT "-- timed gemm 4096"),
                 traced = measure(REPEATS + 1, ELEMENT "-- timed gemm 4096");
-    double passes =
-        strtod(query("trace.db", "SELECT value FROM info WHERE key = 'pass_seconds'"), NULL);
+    double passes = time_passes();
     stat("trace.db", &trace);
     printf("%s, register-tiled SGEMM at 4096 cubed\n",
            query("trace.db", "SELECT value FROM info WHERE key = 'device'"));

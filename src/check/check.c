@@ -164,6 +164,7 @@ void check_launch(struct inquiry *inquiry) {
     }
     find_repeats(inquiry);
     spend_budget(inquiry);
+    check_freed(inquiry);
     check_bounds(inquiry);
     check_faults(inquiry);
     check_wraps(inquiry);

@@ -7,6 +7,7 @@
 #include "check/check.h"
 
 void check_bounds(struct inquiry *inquiry);
+void check_freed(struct inquiry *inquiry);
 void check_races(struct inquiry *inquiry);
 void check_unwritten(struct inquiry *inquiry);
 void check_barriers(struct inquiry *inquiry);
@@ -37,6 +38,8 @@ struct formula inquiry_formula(struct inquiry *inquiry, struct moment access);
 uint64_t inquiry_line_key(const struct inquiry *inquiry, uint32_t site);
 /* bounds.c: adds to a finding about an access what the launch has to do with it, if anything. */
 void blame_dynamic_shared(struct inquiry *inquiry, struct finding *finding, struct moment access);
+/* freed.c: likewise for a free, and says whether there was one. */
+bool blame_free(struct inquiry *inquiry, struct finding *finding, struct moment access);
 /* wraps.c: reports an index that wrapped, and says whether it did. */
 bool report_wrap(struct inquiry *inquiry, struct moment access, struct formula formula);
 

@@ -65,7 +65,8 @@ static struct finding *report_access(struct inquiry *inquiry, struct moment faul
     inquiry_place(inquiry, finding, fault, "access");
     inquiry_place(inquiry, finding, formula.loaded, "load of the index");
     blame_dynamic_shared(inquiry, finding, fault);
-    blame_argument(inquiry, finding, fault);
+    if (!blame_free(inquiry, finding, fault))
+        blame_argument(inquiry, finding, fault);
     return finding;
 }
 

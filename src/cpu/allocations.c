@@ -52,7 +52,7 @@ cudaError_t cudaFree(void *devPtr) {
         return device_leave(error);
     if (!memory_release(&device.memory, (uintptr_t)devPtr))
         return device_leave(cudaErrorInvalidValue);
-    session_freed((uintptr_t)devPtr, 1);
+    session_freed((uintptr_t)devPtr);
     return device_leave(cudaSuccess);
 }
 
@@ -78,7 +78,7 @@ cudaError_t cudaHostUnregister(void *ptr) {
     device_enter();
     if (!memory_share_host(&device.memory, (uintptr_t)ptr, 0))
         return device_leave(cudaErrorHostMemoryNotRegistered);
-    session_freed((uintptr_t)ptr, 1);
+    session_freed((uintptr_t)ptr);
     return device_leave(cudaSuccess);
 }
 

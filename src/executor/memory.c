@@ -62,19 +62,20 @@ static bool make_room(void *context, struct failure *failure) {
 }
 
 uint64_t memory_allocate(struct device_memory *memory, uint64_t size, enum memory_owner owner) {
-    uint64_t alignment = size > PAGE / 2 ? PAGE : SMALL_ALIGNMENT, half = memory->size / 2;
-    uint64_t limit = memory->start + (owner + 1) * half;
-    struct memory_range range = {limit - half + PAGE, MAX(size, 1)};
+    static const uint64_t sixteenths[] = {0, 7, 8, 16}; /* where each owner's share starts */
+    uint64_t alignment = size > PAGE / 2 ? PAGE : SMALL_ALIGNMENT, part = memory->size / 16;
+    uint64_t limit = memory->start + sixteenths[owner + 1] * part;
+    struct memory_range range = {memory->start + sixteenths[owner] * part + PAGE, MAX(size, 1)};
     struct failure failure;
     pthread_mutex_lock(&memory->lock);
     size_t at = 0;
-    for (; at < memory->allocations.count && size < half; at++) {
+    for (; at < memory->allocations.count && size < memory->size; at++) {
         const struct memory_range *next = &memory->allocations.items[at];
         if (range.start + range.size <= next->start)
             break;
         range.start = MAX(range.start, round_up(next->start + next->size, alignment));
     }
-    if (size < half && range.start + range.size < limit - PAGE &&
+    if (size < memory->size && range.start + range.size < limit - PAGE &&
         failure_guard(make_room, memory, &failure) && enter_pages(memory, range)) {
         struct memory_range *slot = &memory->allocations.items[at];
         memmove(slot + 1, slot, (memory->allocations.count++ - at) * sizeof *slot);

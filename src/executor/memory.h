@@ -2,8 +2,8 @@
  *
  * As on a GPU, small allocations share 2 MiB pages, and an access is legal anywhere in a page that
  * is in use. So a small overrun reads its neighbour, and a wild one is refused: it never reaches
- * the host's own memory. The tracer's allocations have pages of their own, and don't move the
- * program's. */
+ * the host's own memory. Modules' variables and the tracer's allocations have pages of their own:
+ * they neither move the program's allocations nor take the place of one that it freed. */
 #ifndef EXECUTOR_MEMORY_H
 #define EXECUTOR_MEMORY_H
 
@@ -12,7 +12,7 @@
 #include "base/pool.h"
 
 enum { DEVICE_PAGE_BITS = 21, WORKSPACE_BYTES = 64 };
-enum memory_owner { MEMORY_PROGRAM, MEMORY_TRACER };
+enum memory_owner { MEMORY_PROGRAM, MEMORY_MODULES, MEMORY_TRACER };
 
 struct memory_range {
     uint64_t start, size;

@@ -146,7 +146,7 @@ static void close_context(const CUpti_CallbackData *call, CUpti_CallbackId id) {
     (void)call;
     progress_close();
     if (id != CALL_ID(cuDevicePrimaryCtxRelease_v2))
-        session_freed(0, UINT64_MAX);
+        session_freed_all();
 }
 
 #define BOTH(name, ...)                                                                            \

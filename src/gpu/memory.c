@@ -27,7 +27,7 @@ static void note_allocation(const CUpti_CallbackData *call, CUpti_CallbackId id)
 
 static void note_free(const CUpti_CallbackData *call, CUpti_CallbackId id) {
     (void)id;
-    session_freed(PARAMETERS(cuMemFree_v2)->dptr, 1);
+    session_freed(PARAMETERS(cuMemFree_v2)->dptr);
 }
 
 static void note_mapping(const CUpti_CallbackData *call, CUpti_CallbackId id) {

@@ -14,7 +14,15 @@ static size_t first_ending_after(const struct regions *regions, uint64_t address
     return low;
 }
 
-void regions_remove(struct regions *regions, uint64_t start, uint64_t size) {
+static void forget_freed(struct regions *regions, uint64_t start, uint64_t end) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < regions->freed_count; i++)
+        if (regions->freed[i].end <= start || end <= regions->freed[i].start)
+            regions->freed[kept++] = regions->freed[i];
+    regions->freed_count = kept;
+}
+
+static void remove_live(struct regions *regions, uint64_t start, uint64_t size) {
     size_t first = first_ending_after(regions, start), end = first;
     while (end < regions->live.count && regions->live.items[end].start < start + MAX(size, 1))
         end++;
@@ -25,10 +33,18 @@ void regions_remove(struct regions *regions, uint64_t start, uint64_t size) {
     regions->live.count -= end - first;
 }
 
+void regions_remove(struct regions *regions, uint64_t start, uint64_t size) {
+    forget_freed(regions, start, start + size);
+    remove_live(regions, start, size);
+}
+
 void regions_add(struct regions *regions, struct region region) {
     if (region.end <= region.start)
         return;
-    regions_remove(regions, region.start, region.end - region.start);
+    /* A driver may load a module's variables where memory was freed. That revives no pointer. */
+    if (region.kind != REGION_FOUND)
+        forget_freed(regions, region.start, region.end);
+    remove_live(regions, region.start, region.end - region.start);
     RESERVE(&regions->pool, regions->live, regions->live.count + 1);
     size_t at = first_ending_after(regions, region.start);
     memmove(&regions->live.items[at + 1], &regions->live.items[at],
@@ -37,6 +53,28 @@ void regions_add(struct regions *regions, struct region region) {
     region.is_unknown = region.kind != REGION_DEVICE;
     region.writer = NONE;
     regions->live.items[at] = region;
+}
+
+void regions_free(struct regions *regions, uint64_t address, const struct call_site *call) {
+    const struct region *live = regions_find(regions, address);
+    if (!live)
+        return;
+    struct region gone = *live;
+    regions_remove(regions, address, 1);
+    if (gone.start != address || (gone.kind != REGION_DEVICE && gone.kind != REGION_MANAGED))
+        return;
+    if (regions->freed_count == REGIONS_FREED)
+        forget_freed(regions, regions->freed[0].start, regions->freed[0].end);
+    gone.call = call;
+    regions->freed[regions->freed_count++] = gone;
+}
+
+const struct region *regions_find_freed(const struct regions *regions, uint64_t address) {
+    for (const struct region *region = regions->freed;
+         region < regions->freed + regions->freed_count; region++)
+        if (region->start <= address && address < region->end)
+            return region;
+    return NULL;
 }
 
 struct region *regions_find(const struct regions *regions, uint64_t address) {
@@ -48,7 +86,8 @@ struct region *regions_find(const struct regions *regions, uint64_t address) {
 
 struct region *regions_find_pointer(const struct regions *regions, uint64_t pointer) {
     struct region *region = regions_find(regions, pointer);
-    return region ? region : regions_find(regions, pointer - 1);
+    return region || regions_find_freed(regions, pointer) ? region
+                                                          : regions_find(regions, pointer - 1);
 }
 
 static void note_write(struct region *region, struct region_write write) {

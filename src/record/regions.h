@@ -16,7 +16,7 @@ struct region_write {
     const struct call_site *call;
 };
 
-enum { REGION_WRITES = 8 };
+enum { REGION_WRITES = 8, REGIONS_FREED = 64 };
 struct region {
     uint64_t start, end;
     enum region_kind kind;
@@ -31,17 +31,23 @@ struct region {
 struct regions {
     struct pool pool;
     VECTOR(struct region) live; /* sorted */
-    uint32_t made;
+    /* The latest to be freed, of those whose addresses the program has not been given again.
+     * `call` is the free. */
+    struct region freed[REGIONS_FREED];
+    uint32_t made, freed_count;
 };
 
 void regions_add(struct regions *regions, struct region region);
 void regions_remove(struct regions *regions, uint64_t start, uint64_t size);
+/* Removes the region that holds an address, and remembers it if that is its start. */
+void regions_free(struct regions *regions, uint64_t address, const struct call_site *call);
 void regions_note_write(struct regions *regions, uint64_t start, uint64_t size,
                         const struct call_site *call);
 /* The region that holds an address, or null. */
 struct region *regions_find(const struct regions *regions, uint64_t address);
 /* The same for a pointer, which may also be just past its region's end. */
 struct region *regions_find_pointer(const struct regions *regions, uint64_t pointer);
+const struct region *regions_find_freed(const struct regions *regions, uint64_t address);
 bool region_is_unwritten(const struct region *region, uint64_t address);
 
 #endif

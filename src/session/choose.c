@@ -54,6 +54,9 @@ static const char *choose_position(struct examination *examination, const struct
             spec->text, tensor.name, tensor.parts);
     uint64_t address = tensor.base + (uint64_t)tensor_offset(&tensor, &position);
     const struct region *region = regions_find(examination->replay.regions, address);
+    if (!region && regions_find_freed(examination->replay.regions, address))
+        return pool_format(pool, "the memory of %s was freed before the launch; free it afterwards",
+                           tensor.name);
     if (!region || address + (uint64_t)tensor_element_size(&tensor) > region->end)
         return pool_format(pool,
                            "--trace-elem %s is in no device allocation, though %s is declared as "

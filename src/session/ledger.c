@@ -23,8 +23,20 @@ void session_allocated(uint64_t address, uint64_t size, enum region_kind kind) {
     session_guard(allocate, &(struct change){.address = address, .size = size, .kind = kind});
 }
 
-void session_freed(uint64_t address, uint64_t size) {
-    regions_remove(&session.regions, address, size);
+static bool release(void *context, struct failure *failure) {
+    const struct change *change = context;
+    (void)failure;
+    regions_free(&session.regions, change->address,
+                 calls_capture(&session.calls, &session.journal, false));
+    return true;
+}
+
+void session_freed(uint64_t address) {
+    session_guard(release, &(struct change){.address = address});
+}
+
+void session_freed_all(void) {
+    regions_remove(&session.regions, 0, UINT64_MAX);
 }
 
 /* Pieces that touch are one region, since a tensor may lie across them. */

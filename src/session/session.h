@@ -23,7 +23,8 @@ struct known_image *session_add_image(const void *address, bool stays);
 struct known_kernel *session_add_kernel(struct known_image *image, const char *symbol);
 
 void session_allocated(uint64_t address, uint64_t size, enum region_kind kind);
-void session_freed(uint64_t address, uint64_t size);
+void session_freed(uint64_t address);
+void session_freed_all(void);
 /* Addresses that the program backs with memory piece by piece, or ceases to. */
 void session_mapped(uint64_t address, uint64_t size, bool is_mapped);
 const struct region *session_region(uint64_t address);

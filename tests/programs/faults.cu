@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <tigertail.h>
 
@@ -382,6 +383,21 @@ int main(int count, char **words) {
     cudaMemset(flags, 0, sizeof(int) * N); // FAULT
     if (count > 1 && !strcmp(words[1], "small_buffer")) {
         cudaMalloc(&out, N); // FAULT malloc
+        right_syncwarp<<<1, N>>>(in, out, flags, N);
+    }
+    if (count > 2 && !strcmp(words[1], "freed")) { // with a size in KiB, and "again" to reuse it
+        const size_t bytes = strtoul(words[2], nullptr, 10) << 10;
+        cudaMalloc(&in, bytes);
+        cudaMemset(in, 0, bytes);
+        cudaFree(in); // FAULT free
+        if (count > 3) {
+            cudaMalloc(&in, bytes);
+            cudaMemset(in, 0, bytes);
+        }
+        right_syncwarp<<<1, N>>>(in, out, flags, N);
+    }
+    if (count > 1 && !strcmp(words[1], "freed_output")) {
+        cudaFree(out);
         right_syncwarp<<<1, N>>>(in, out, flags, N);
     }
     if (count > 1 && !strcmp(words[1], "null_pointer"))
