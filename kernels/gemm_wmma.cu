@@ -1,4 +1,4 @@
-// One warp makes a tile of C on the tensor cores, with wmma: type=half, bOut16 or double.
+// One warp makes a tile of C on the tensor cores, with wmma: type=half, bfloat16 or double.
 // Needs sm_80.
 #include "harness.cuh"
 

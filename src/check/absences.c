@@ -69,9 +69,7 @@ static void consider_site(struct inquiry *inquiry, const struct element *element
         inquiry->trace->tensors.items[element->tensor].base + (uint64_t)element->offset;
     index_list copies = {0};
     for (uint32_t other = 0; other < history->kernel->code.count; other++)
-        if (history->kernel->code.items[other].opcode == history->kernel->code.items[site].opcode &&
-            ptx_is_access(&history->kernel->code.items[other]) &&
-            inquiry_line_key(inquiry, other) == inquiry_line_key(inquiry, site))
+        if (inquiry_is_copy(inquiry, other, site))
             PUSH(history->pool, copies, other);
     for (uint32_t stream = 0; stream < history->log->blocks.count * WARP_SIZE; stream++) {
         EACH_LANE(lane, history->streams[stream].ended) {

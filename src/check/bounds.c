@@ -189,8 +189,7 @@ void check_bounds(struct inquiry *inquiry) {
     const struct history *history = inquiry->history;
     for (uint32_t record = 0; record < inquiry->record_end; record++)
         EACH(site, history_segment(history, record)->accesses)
-            if (!inquiry->is_repeat[record] ||
-                history->kernel->code.items[*site].space != SPACE_SHARED)
+            if (!inquiry_is_repeat(inquiry, record, *site))
                 check_site(&bounds, record, *site);
     EACH(overrun, bounds.overruns)
         report(inquiry, overrun);

@@ -83,6 +83,19 @@ uint64_t inquiry_line_key(const struct inquiry *inquiry, uint32_t site) {
     return place->line ? (uint64_t)(place->file + 1) << 32 | place->line : site;
 }
 
+bool inquiry_is_copy(const struct inquiry *inquiry, uint32_t site, uint32_t model) {
+    const struct ptx_instruction *code = inquiry->history->kernel->code.items;
+    return code[site].opcode == code[model].opcode && ptx_is_access(&code[site]) &&
+           inquiry_line_key(inquiry, site) == inquiry_line_key(inquiry, model);
+}
+
+uint32_t inquiry_argument(const struct inquiry *inquiry, struct moment access) {
+    const struct ptx_origins *origins = ptx_access_origins(inquiry->history->facts, access.site);
+    return !origins->unknown && origins->count == 1 && origins->items[0].kind == ORIGIN_ARGUMENT
+               ? origins->items[0].index
+               : NONE;
+}
+
 /* `hashes` has one for each pattern, or 0 until it is needed. */
 static uint64_t shared_signature(const struct history *history, uint32_t index, uint64_t *hashes) {
     const struct log_record *record = history_record(history, index);
@@ -139,10 +152,7 @@ static void spend_budget(struct inquiry *inquiry) {
         *(spent < CHECK_BUDGET ? &inquiry->checked : &inquiry->unchecked) +=
             lanes * accesses->count;
         EACH(site, *accesses)
-            spent += inquiry->is_repeat[record] &&
-                             history->kernel->code.items[*site].space == SPACE_SHARED
-                         ? 0
-                         : lanes;
+            spent += inquiry_is_repeat(inquiry, record, *site) ? 0 : lanes;
     }
 }
 

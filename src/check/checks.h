@@ -36,6 +36,16 @@ const char *inquiry_line_text(const struct inquiry *inquiry, struct moment momen
 struct formula inquiry_formula(struct inquiry *inquiry, struct moment access);
 /* The same for two sites on one line of source. */
 uint64_t inquiry_line_key(const struct inquiry *inquiry, uint32_t site);
+/* Whether a site is an access like the model, from the same line, as unrolling makes them. */
+bool inquiry_is_copy(const struct inquiry *inquiry, uint32_t site, uint32_t model);
+/* The byte offset of the one argument that an access's pointer comes from, or NONE. */
+uint32_t inquiry_argument(const struct inquiry *inquiry, struct moment access);
+/* Whether an access is to shared memory in an epoch that repeats an earlier one. */
+static inline bool inquiry_is_repeat(const struct inquiry *inquiry, uint32_t record,
+                                     uint32_t site) {
+    return inquiry->is_repeat[record] &&
+           inquiry->history->kernel->code.items[site].space == SPACE_SHARED;
+}
 /* bounds.c: adds to a finding about an access what the launch has to do with it, if anything. */
 void blame_dynamic_shared(struct inquiry *inquiry, struct finding *finding, struct moment access);
 /* freed.c: likewise for a free, and says whether there was one. */

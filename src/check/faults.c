@@ -21,16 +21,16 @@ static struct moment find_fault(const struct inquiry *inquiry) {
 /* An access through just one argument, which points into no allocation, is the launch's fault. */
 static void blame_argument(struct inquiry *inquiry, struct finding *finding, struct moment fault) {
     const struct objects *objects = &inquiry->evidence->objects;
-    const struct ptx_origins *origins = ptx_access_origins(objects->facts, fault.site);
-    if (origins->unknown || origins->count != 1 || origins->items[0].kind != ORIGIN_ARGUMENT)
+    uint32_t argument = inquiry_argument(inquiry, fault);
+    if (argument == NONE)
         return;
-    uint64_t pointer = launch_word(objects->launch, origins->items[0].index);
+    uint64_t pointer = launch_word(objects->launch, argument);
     if (regions_find_pointer(objects->regions, pointer))
         return;
     finding->message =
         pool_format(inquiry->trace->pool, "%s; the launch passes %s for %s", finding->message,
                     pointer ? "the host's memory, or memory that was freed," : "a null pointer",
-                    objects_argument_name(objects, origins->items[0].index));
+                    objects_argument_name(objects, argument));
     finding_insert_place(inquiry->trace, finding, 0, (struct place){inquiry->call_site, "launch"});
 }
 

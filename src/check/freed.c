@@ -32,11 +32,10 @@ bool blame_free(struct inquiry *inquiry, struct finding *finding, struct moment 
 /* The argument that an access went through, or else where it landed. */
 static const char *target_text(struct inquiry *inquiry, struct moment access) {
     const struct objects *objects = &inquiry->evidence->objects;
-    const struct ptx_origins *origins = ptx_access_origins(objects->facts, access.site);
-    return !origins->unknown && origins->count == 1 && origins->items[0].kind == ORIGIN_ARGUMENT
-               ? pool_format(inquiry->trace->pool, "through %s",
-                             objects_argument_name(objects, origins->items[0].index))
-               : inquiry_access_text(inquiry, access);
+    uint32_t argument = inquiry_argument(inquiry, access);
+    return argument != NONE ? pool_format(inquiry->trace->pool, "through %s",
+                                          objects_argument_name(objects, argument))
+                            : inquiry_access_text(inquiry, access);
 }
 
 static void report(struct inquiry *inquiry, struct moment access) {

@@ -164,10 +164,8 @@ void check_races(struct inquiry *inquiry) {
                           .is_asked = NEW(history->pool, bool, history->kernel->code.count)};
     for (uint32_t record = 0; record < inquiry->record_end; record++) {
         EACH(site, history_segment(history, record)->accesses) {
-            const struct ptx_instruction *instruction = &history->kernel->code.items[*site];
-
-            if (instruction->space > SPACE_SHARED ||
-                (inquiry->is_repeat[record] && instruction->space == SPACE_SHARED))
+            if (history->kernel->code.items[*site].space > SPACE_SHARED ||
+                inquiry_is_repeat(inquiry, record, *site))
                 continue;
             uint32_t lanes = history_executed(history, record, *site);
             EACH_LANE(lane, reads_only_inputs(&racer, record, *site, lanes) ? 0 : lanes)

@@ -6,12 +6,9 @@
 /* The last time, since its last barrier, that a thread ran an access like another's. */
 static struct moment ran_alike(const struct racer *racer, struct moment at, struct moment model) {
     const struct history *history = racer->history;
-    const struct ptx_instruction *wanted = history_instruction(history, model);
     uint32_t tensor = inquiry_locate(racer->inquiry, model).tensor;
     for (uint32_t site = 0; site < history->kernel->code.count; site++) {
-        if (history->kernel->code.items[site].opcode != wanted->opcode ||
-            !ptx_is_access(&history->kernel->code.items[site]) ||
-            inquiry_line_key(racer->inquiry, site) != inquiry_line_key(racer->inquiry, model.site))
+        if (!inquiry_is_copy(racer->inquiry, site, model.site))
             continue;
         struct moment earlier = history_last_execution(history, at, site);
         if (moment_exists(earlier) &&

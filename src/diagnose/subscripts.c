@@ -28,10 +28,10 @@ void diagnose_subscripts(struct trace *trace) {
             !finding->place_count)
             continue;
         struct site site = trace->sites.items[finding->places[0].site];
+        if (!site.ptx_line || site.call_line)
+            continue;
         struct listing listing = listing_at(trace, finding->places[0].site);
-        uint32_t line = site.ptx_line && !site.call_line
-                            ? find_computation(&listing, site.line, text_starts_with(site.op, "st"))
-                            : 0;
+        uint32_t line = find_computation(&listing, site.line, text_starts_with(site.op, "st"));
         if (line)
             finding_insert_place(trace, finding, 1,
                                  (struct place){trace_site_at(trace, listing.file, line),

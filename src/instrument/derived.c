@@ -52,7 +52,7 @@ static bool can_be_derived(const struct ptx_kernel *kernel,
             type_size(kernel->registers.items[operands[0].index].type))
         return false;
     if (instruction->opcode == OP_MOV && operands[1].kind == OPERAND_SPECIAL)
-        return !is_value[operands[0].index] && launch_special(NULL, operands[1].name, 0, 0, NULL);
+        return !is_value[operands[0].index] && launch_has_special(operands[1].name);
     for (uint32_t i = 1; i < instruction->operand_count; i++)
         if (!ptx_is_literal(&operands[i]) &&
             (operands[i].kind != OPERAND_REGISTER || operands[i].name))

@@ -25,8 +25,7 @@ static bool varies_from_run_to_run(const struct ptx_instruction *instruction) {
             : NULL;
     return (ptx_is_access(instruction) && instruction->space != SPACE_CONST) ||
            ptx_effect(instruction) == EFFECT_OPAQUE || instruction->opcode == OP_ACTIVEMASK ||
-           (special && !launch_special(NULL, special, 0, 0, NULL) &&
-            !text_starts_with(special, "%lane"));
+           (special && !launch_has_special(special) && !text_starts_with(special, "%lane"));
 }
 
 const bool *skeleton_find(struct pool *pool, const struct ptx_facts *facts) {

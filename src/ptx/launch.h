@@ -28,8 +28,9 @@ static inline uint32_t launch_coordinate(const uint32_t extents[3], uint64_t num
     return extents[axis] ? (uint32_t)(number % extents[axis]) : 0;
 }
 
-/* What a thread reads from %tid.x, %ctaid.y, %ntid.z and their like; false for any other name. With
- * no shape it says only that. */
+/* Whether a name is %tid.x, %ctaid.y, %ntid.z or their like. */
+bool launch_has_special(const char *name);
+/* What a thread reads from one of those; false for any other name. */
 bool launch_special(const struct launch_shape *shape, const char *name, uint64_t block,
                     uint32_t thread, uint64_t *value);
 

@@ -21,7 +21,7 @@ bool ptx_lower(struct ptx_builder *builder, struct ptx_instruction *instruction)
     case OP_STMATRIX: return lower_rows(&lowering, instruction);
     case OP_COPY_ASYNC: return lower_copy(&lowering, instruction);
     case OP_COPY_BULK:
-        return !builder->reaches_other_blocks && lower_bulk_copy(&lowering, instruction);
+        return !builder->kernel->reaches_other_blocks && lower_bulk_copy(&lowering, instruction);
     case OP_WMMA_MMA:
     case OP_MMA:
         if (!matrix_is_known(instruction) ||

@@ -10,9 +10,9 @@ struct ptx_builder {
     struct pool *pool;
     VECTOR(struct ptx_instruction) code;
     VECTOR(struct ptx_register) registers;
-    index_list *labels;
-    struct map literals; /* by (register, 0): the one value that it is ever given */
-    bool knows_wmma, reaches_other_blocks;
+    struct ptx_kernel *kernel; /* whose labels are added to */
+    struct map literals;       /* by (register, 0): the one value that it is ever given */
+    bool knows_wmma;
 };
 
 struct ptx_operand builder_register(struct ptx_builder *builder, enum type type);

@@ -78,13 +78,13 @@ bool lower_copy(struct lowering *lowering, const struct ptx_instruction *instruc
 }
 
 static operand new_label(struct lowering *lowering) {
-    PUSH(lowering->builder->pool, *lowering->builder->labels, 0);
+    PUSH(lowering->builder->pool, lowering->builder->kernel->labels, 0);
     return (operand){.kind = OPERAND_LABEL,
-                     .index = (uint32_t)lowering->builder->labels->count - 1};
+                     .index = (uint32_t)lowering->builder->kernel->labels.count - 1};
 }
 
 static void place_label(struct lowering *lowering, operand label) {
-    lowering->builder->labels->items[label.index] = (uint32_t)lowering->builder->code.count;
+    lowering->builder->kernel->labels.items[label.index] = (uint32_t)lowering->builder->code.count;
     ADD("", label);
     LAST(lowering->builder->code).opcode = OP_LABEL;
 }

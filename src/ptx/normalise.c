@@ -234,7 +234,7 @@ void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsi
     struct rewriter rewriter = {
         .pool = pool,
         .kernel = kernel,
-        .made = {.pool = pool, .labels = &kernel->labels, .knows_wmma = architecture >= 75},
+        .made = {.pool = pool, .kernel = kernel, .knows_wmma = architecture >= 75},
         .renumbered = NEW(pool, uint32_t, registers),
         .reads = NEW(pool, uint32_t, registers),
         .writes = NEW(pool, uint32_t, registers),
@@ -250,7 +250,6 @@ void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsi
     count_accesses(&rewriter);
     EACH(instruction, kernel->code)
         kernel->reaches_other_blocks |= !strncmp(instruction->mnemonic, "mapa", 4);
-    rewriter.made.reaches_other_blocks = kernel->reaches_other_blocks;
     if (fuse && !kernel->module->is_debug)
         find_products(&rewriter);
 

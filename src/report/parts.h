@@ -6,7 +6,7 @@
 
 struct report {
     struct text *out;
-    struct trace *bad, *good;
+    struct trace *bad;
     const struct element *element;       /* the one that is drawn, or null */
     const struct comparison *comparison; /* of that element, or null */
 };

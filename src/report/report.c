@@ -104,7 +104,7 @@ static uint32_t choose_element(const struct trace *trace) {
 
 bool report_write(struct text *page, struct trace *bad, struct trace *good,
                   struct failure *failure) {
-    struct report report = {.out = page, .bad = bad, .good = good};
+    struct report report = {.out = page, .bad = bad};
     struct difference difference = {0};
     struct expectation expectation;
     struct comparison expected;

@@ -7,6 +7,10 @@ uint32_t round_host_site(struct trace *trace, const struct call_site *call) {
     return call ? trace_host_site(trace, call->frames) : NONE;
 }
 
+#define COPY(vector)                                                                               \
+    EACH(item, plan->vector)                                                                       \
+    PUSH(pool, trace->vector, *item)
+
 /* Each round's trace starts as a copy of the plan. */
 void round_start_trace(struct round *round) {
     struct examination *examination = round->examination;
@@ -15,20 +19,13 @@ void round_start_trace(struct round *round) {
     struct pool *pool = &examination->slice_pool;
     pool_release(pool);
     *trace = (struct trace){.pool = pool};
-    EACH(note, plan->notes)
-        PUSH(pool, trace->notes, *note);
-    EACH(file, plan->files)
-        PUSH(pool, trace->files, *file);
-    EACH(launch, plan->launches)
-        PUSH(pool, trace->launches, *launch);
-    EACH(argument, plan->arguments)
-        PUSH(pool, trace->arguments, *argument);
-    EACH(tensor, plan->tensors)
-        PUSH(pool, trace->tensors, *tensor);
-    EACH(element, plan->elements)
-        PUSH(pool, trace->elements, *element);
-    EACH(output, plan->outputs)
-        PUSH(pool, trace->outputs, *output);
+    COPY(notes);
+    COPY(files);
+    COPY(launches);
+    COPY(arguments);
+    COPY(tensors);
+    COPY(elements);
+    COPY(outputs);
     trace->launches.items[0].site = round_host_site(trace, examination->call);
 
     const struct ptx_facts *facts = examination->kernel->facts;

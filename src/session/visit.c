@@ -46,6 +46,21 @@ static void interrupt(int signal) {
     session.interrupted = 1;
 }
 
+/* An element that was named still gets a map of the mismatches around it. */
+static bool map_mismatches(struct examination *examination, struct failure *failure) {
+    const struct options *options = examination->options;
+    const struct trace *plan = &examination->plan;
+    if (!(options->expect || options->reference) || !plan->elements.count || plan->outputs.count)
+        return true;
+    uint32_t tensor = plan->elements.items[0].tensor;
+    if (options->expect && strcmp(options->expect->output, plan->tensors.items[tensor].name) != 0)
+        return true;
+    const char *miss = NULL;
+    uint64_t worst;
+    bool is_wrong;
+    return search_mismatch(examination, tensor, &worst, &is_wrong, &miss, failure);
+}
+
 /* Says whether any element is worth a trace. A search that finds nothing wrong is worth one only
  * until a better one comes. */
 static bool choose(struct visit *visit, const char *misfit, bool *is_worthwhile,
@@ -75,19 +90,7 @@ static bool choose(struct visit *visit, const char *misfit, bool *is_worthwhile,
             (visit->choices[i] == CHOICE_NOTHING_WRONG && session.stand_ins[i] == NONE);
     }
     visit->kernel->probed = shape;
-    /* An element that was named still gets a map of the mismatches around it. */
-    const char *miss = NULL;
-    uint64_t worst;
-    bool is_wrong;
-    return !(options->expect || options->reference) || !examination->plan.elements.count ||
-           examination->plan.outputs.count ||
-           (options->expect &&
-            strcmp(
-                options->expect->output,
-                examination->plan.tensors.items[examination->plan.elements.items[0].tensor].name) !=
-                0) ||
-           search_mismatch(examination, examination->plan.elements.items[0].tensor, &worst,
-                           &is_wrong, &miss, failure);
+    return map_mismatches(examination, failure);
 }
 
 static bool choose_block(struct visit *visit) {

@@ -230,10 +230,10 @@ static void pass_signal(struct replayer *replayer, uint32_t site) {
     uint32_t lanes = waits ? history_passed_wait(history, replayer->now)
                            : history_executed(history, replayer->now, site);
     struct warp_state *warp = warp_of(replayer, stream);
-    EACH_LANE(lane, waits ? lanes : 0)
+    EACH_LANE(lane, waits ? lanes : 0) {
         warp->passed[lane] = replayer->now + 1;
-    EACH_LANE(lane, waits ? lanes : 0)
         warp->acquired[lane] = history_access(history, (struct moment){replayer->now, site, lane});
+    }
     warp->acquiring |= waits ? lanes : 0;
     while (lanes && (opcode == OP_MBARRIER_ARRIVE || opcode == OP_MBARRIER_DROP ||
                      ptx_signals_copies(&history->kernel->code.items[site]))) {
