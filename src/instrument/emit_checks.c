@@ -208,14 +208,8 @@ static void emit_global_check(struct emitter *emitter, uint32_t site) {
 
 /* ---- Shared and local accesses ---- */
 
-static bool writes_register(const struct ptx_instruction *instruction, uint32_t reg) {
-    uint32_t registers[PTX_MAX_REGISTERS];
-    uint32_t count = ptx_registers(instruction, "d", registers);
-    for (uint32_t i = 0; i < count; i++)
-        if (registers[i] == reg)
-            return true;
-    return false;
-}
+/* One check covers an access's neighbours for at most this many sites on. */
+enum { MAX_COVERED_SITES = 2048 };
 
 /* Whether an instruction is an access like the first, a whole number of its sizes further on from
  * the same register. */
@@ -232,12 +226,17 @@ static bool is_neighbour(const struct ptx_instruction *first, const struct ptx_i
            (address->value - first_offset) % ptx_access_size(first) == 0;
 }
 
-/* The end of the run of code that a thread at a site is sure to go through. */
-static uint32_t end_of_straight_code(const struct emitter *emitter, uint32_t site) {
+/* The end of the run of code that a thread at a site is sure to go through, with a register
+ * unchanged. The site that changes it is the last of the run. */
+static uint32_t end_of_run(const struct emitter *emitter, uint32_t site, uint32_t reg) {
     const struct ptx_facts *facts = emitter->request->facts;
-    if (emitter->segment)
-        return emitter->segment->end;
-    return facts->blocks.items[facts->block_of[site]].end;
+    uint32_t end =
+        emitter->segment ? emitter->segment->end : facts->blocks.items[facts->block_of[site]].end;
+
+    EACH(definition, facts->definitions[reg])
+        if (*definition >= site)
+            end = MIN(end, *definition + 1);
+    return MIN(end, site + MAX_COVERED_SITES);
 }
 
 int64_t emitter_cover_neighbours(const struct emitter *emitter, uint32_t site, bool *is_covered) {
@@ -248,11 +247,8 @@ int64_t emitter_cover_neighbours(const struct emitter *emitter, uint32_t site, b
         return size;
 
     int64_t reach = size;
-    uint32_t end = end_of_straight_code(emitter, site);
+    uint32_t end = end_of_run(emitter, site, address->parts->index);
     for (uint32_t next = site + 1; next < end; next++) {
-        if (writes_register(&code[next - 1], address->parts->index))
-            break;
-
         if (is_neighbour(&code[site], &code[next])) {
             reach = MAX(reach, ptx_address(&code[next])->value - address->value + size);
             is_covered[next] = true;
