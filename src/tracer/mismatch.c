@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "reference/reference.h"
 #include "tracer/expected.h"
@@ -15,12 +16,21 @@
 #define MAX_TERMS 4e7
 enum { CORNERS = 4 };
 
+/* The values are compared in parts of about this many terms, on every processor. */
+#define PART_TERMS 2e5
+
 /* How one value compares with what it should be. */
 struct outcome {
     uint64_t index;
     long double wanted;
     double error;
     bool is_wrong;
+};
+
+struct tally {
+    uint64_t compared_count;
+    uint64_t wrong_count;
+    struct outcome worst;
 };
 
 struct comparison {
@@ -35,9 +45,16 @@ struct comparison {
 
     uint8_t *map;
     double *wanted; /* each value that should be, if the output is small; otherwise null */
-    uint64_t compared_count;
-    uint64_t wrong_count;
-    struct outcome worst;
+    struct tally tally;
+};
+
+/* The values to compare, cut into parts. */
+struct parts {
+    const struct comparison *comparison;
+    const uint64_t *sample; /* their indices, or null if all are compared */
+    uint64_t value_count;
+    uint64_t part_size;
+    struct tally *tallies;
 };
 
 static struct outcome compare_floats(const struct comparison *comparison, uint64_t index,
@@ -100,7 +117,15 @@ static bool is_worse(const struct outcome *outcome, const struct outcome *other)
     return outcome->error > other->error;
 }
 
-static void compare_value(struct comparison *comparison, uint64_t index) {
+/* Of values that are equally bad, the first stays the worst. */
+static void add_tally(struct tally *total, const struct tally *later) {
+    if (!total->compared_count || is_worse(&later->worst, &total->worst))
+        total->worst = later->worst;
+    total->compared_count += later->compared_count;
+    total->wrong_count += later->wrong_count;
+}
+
+static struct outcome compare_value(const struct comparison *comparison, uint64_t index) {
     struct outcome outcome;
     if (comparison->tracer->options->reference)
         outcome = compare_with_reference(comparison, index);
@@ -110,23 +135,57 @@ static void compare_value(struct comparison *comparison, uint64_t index) {
     if (comparison->wanted)
         comparison->wanted[index] = (double)outcome.wanted;
     comparison->map[index] = outcome.is_wrong ? MAP_MISMATCH : MAP_MATCH;
-    if (!comparison->compared_count || is_worse(&outcome, &comparison->worst))
-        comparison->worst = outcome;
-    comparison->compared_count++;
-    comparison->wrong_count += outcome.is_wrong;
+    return outcome;
+}
+
+static void compare_part(void *context, size_t part) {
+    const struct parts *parts = context;
+    uint64_t start = part * parts->part_size;
+    uint64_t end = MIN(start + parts->part_size, parts->value_count);
+
+    struct tally tally = {0};
+    for (uint64_t i = start; i < end; i++) {
+        uint64_t index = parts->sample ? parts->sample[i] : i;
+        struct outcome outcome = compare_value(parts->comparison, index);
+        add_tally(&tally, &(struct tally){1, outcome.is_wrong, outcome});
+    }
+    parts->tallies[part] = tally;
 }
 
 /* A sample takes the corners first, where tiles go wrong, and then an even spread. */
-static void compare_sample(struct comparison *comparison, uint64_t size) {
+static void choose_sample(struct parts *parts, uint64_t size) {
+    const struct comparison *comparison = parts->comparison;
     uint64_t count = comparison->got.count;
     uint64_t row = tensor_row_values(&comparison->tensor);
     const uint64_t corners[CORNERS] = {0, count - 1, row - 1, count - row};
 
+    uint64_t *sample = NEW(&comparison->tracer->pool, uint64_t, size);
+    parts->sample = sample;
+    parts->value_count = 0;
     for (uint64_t i = 0; i < size; i++) {
         uint64_t index = i < CORNERS ? corners[i] : hash_mix(i, count) % count;
         if (comparison->map[index] == MAP_NOT_COMPARED)
-            compare_value(comparison, index);
+            sample[parts->value_count++] = index;
+        comparison->map[index] = MAP_MATCH; /* for now, so that it is chosen only once */
     }
+}
+
+static void compare_in_parts(struct comparison *comparison) {
+    const struct options *options = comparison->tracer->options;
+    double terms = options->reference ? 1 : fmax(expect_term_count(options->expect), 1);
+    struct parts parts = {.comparison = comparison,
+                          .value_count = comparison->got.count,
+                          .part_size = (uint64_t)fmax(PART_TERMS / terms, 1)};
+
+    double affordable = fmax(MAX_TERMS / terms, CORNERS);
+    if (!options->reference && affordable < (double)parts.value_count)
+        choose_sample(&parts, (uint64_t)ceil(affordable));
+
+    size_t part_count = (parts.value_count + parts.part_size - 1) / parts.part_size;
+    parts.tallies = NEW(&comparison->tracer->pool, struct tally, part_count);
+    parallel_for(part_count, compare_part, &parts);
+    for (size_t part = 0; part < part_count; part++)
+        add_tally(&comparison->tally, &parts.tallies[part]);
 }
 
 static void compare_values(struct comparison *comparison) {
@@ -140,18 +199,10 @@ static void compare_values(struct comparison *comparison) {
     comparison->rtol = options->rtol >= 0 ? options->rtol : usual;
     comparison->atol = options->atol >= 0 ? options->atol : usual / 10;
 
-    if (!options->reference) {
-        comparison->is_expected_exactly =
-            is_long_integer(comparison->got.type) && expected_has_whole_scales(options->expect);
-
-        double affordable = fmax(MAX_TERMS / fmax(expect_term_count(options->expect), 1), CORNERS);
-        if (affordable < (double)count) {
-            compare_sample(comparison, (uint64_t)ceil(affordable));
-            return;
-        }
-    }
-    for (uint64_t index = 0; index < count; index++)
-        compare_value(comparison, index);
+    comparison->is_expected_exactly = !options->reference &&
+                                      is_long_integer(comparison->got.type) &&
+                                      expected_has_whole_scales(options->expect);
+    compare_in_parts(comparison);
 }
 
 /* Whether a reference's array is named for another output of the launch. */
@@ -199,21 +250,22 @@ static const char *wanted_text(const struct comparison *comparison) {
     const struct array *reference = &comparison->reference;
 
     if (comparison->tracer->options->reference && !type_is_float(reference->type))
-        return number_text(pool, reference->type, array_bits(reference, comparison->worst.index));
+        return number_text(pool, reference->type,
+                           array_bits(reference, comparison->tally.worst.index));
     if (is_long_integer(comparison->got.type))
-        return pool_format(pool, "%.20Lg", comparison->worst.wanted);
-    return pool_format(pool, "%.9g", (double)comparison->worst.wanted);
+        return pool_format(pool, "%.20Lg", comparison->tally.worst.wanted);
+    return pool_format(pool, "%.9g", (double)comparison->tally.worst.wanted);
 }
 
 static void note_result(const struct comparison *comparison, uint32_t output) {
     struct trace *plan = &comparison->tracer->plan;
     const char *against = comparison->tracer->options->reference ? "the reference" : "--expect";
-    struct position worst = search_position(&comparison->tensor, comparison->worst.index);
+    struct position worst = search_position(&comparison->tensor, comparison->tally.worst.index);
 
     struct text note = {.pool = plan->pool};
-    text_add(&note, "%" PRIu64 " of %" PRIu64 " values", comparison->wrong_count,
-             comparison->compared_count);
-    if (comparison->compared_count < comparison->got.count)
+    text_add(&note, "%" PRIu64 " of %" PRIu64 " values", comparison->tally.wrong_count,
+             comparison->tally.compared_count);
+    if (comparison->tally.compared_count < comparison->got.count)
         text_add(&note, " sampled, of %" PRIu64 ",", comparison->got.count);
     text_add(&note, " differ from %s (rtol %g, atol %g)", against, comparison->rtol,
              comparison->atol);
@@ -236,19 +288,19 @@ static void keep_mismatch(const struct comparison *comparison) {
 
     const struct array *got = &comparison->got;
     const struct array *reference = &comparison->reference;
-    uint64_t index = comparison->worst.index;
-    struct mismatch_facts facts = {.wrong_count = comparison->wrong_count,
-                                   .count = comparison->compared_count,
+    uint64_t index = comparison->tally.worst.index;
+    struct mismatch_facts facts = {.wrong_count = comparison->tally.wrong_count,
+                                   .count = comparison->tally.compared_count,
                                    .tensor = comparison->tensor,
                                    .position = search_position(&comparison->tensor, index),
                                    .got = {got->type, array_bits(got, index)},
                                    .wanted = {reference->type, array_bits(reference, index)}};
 
-    if (type_is_float(reference->type) && isfinite(comparison->worst.error)) {
+    if (type_is_float(reference->type) && isfinite(comparison->tally.worst.error)) {
         double rounding =
-            ldexp(fabs((double)comparison->worst.wanted), -type_precision(reference->type));
+            ldexp(fabs((double)comparison->tally.worst.wanted), -type_precision(reference->type));
         facts.is_reference_coarse =
-            reference->type != got->type && comparison->worst.error <= rounding;
+            reference->type != got->type && comparison->tally.worst.error <= rounding;
     }
     PUSH(&tracer->pool, tracer->mismatches, facts);
 }
@@ -274,12 +326,12 @@ bool mismatch_search(struct tracer *tracer, uint32_t output, uint64_t *index, bo
 
     tracer_announce(tracer, "comparing the output");
     compare_values(&comparison);
-    *is_wrong = comparison.wrong_count > 0;
-    if (comparison.compared_count) {
-        *index = comparison.worst.index;
+    *is_wrong = comparison.tally.wrong_count > 0;
+    if (comparison.tally.compared_count) {
+        *index = comparison.tally.worst.index;
         note_result(&comparison, output);
     }
-    if (*is_wrong && comparison.wanted && comparison.compared_count == comparison.got.count)
+    if (*is_wrong && comparison.wanted && comparison.tally.compared_count == comparison.got.count)
         tracer->wanted =
             (struct wanted_output){comparison.tensor.base, comparison.wanted, comparison.got.count};
     if (*is_wrong && tracer->options->reference)
