@@ -5,7 +5,7 @@
 -- or the text 'NaN', because SQLite would store a NaN as NULL and comparisons would then skip it.
 
 PRAGMA application_id = 0x74696772; -- "tigr"
-PRAGMA user_version = 2;
+PRAGMA user_version = 3;
 
 -- The command, the device, the toolkit, what was checked, and so on.
 CREATE TABLE tt_notes (id INTEGER PRIMARY KEY, key TEXT, value TEXT);
@@ -33,11 +33,12 @@ CREATE TABLE tt_arguments (
     bits INTEGER, value
 );
 
--- A declared tensor, or with a rank of 0 an array that is named after its variable or argument.
 -- The lines of the host that pass and make each argument and extent of a launch.
 CREATE TABLE tt_origins (
     id INTEGER PRIMARY KEY, launch INTEGER, part TEXT, number INTEGER, passed_site INTEGER, made_site INTEGER
 );
+
+-- A declared tensor, or with a rank of 0 an array that is named after its variable or argument.
 CREATE TABLE tt_tensors (
     id INTEGER PRIMARY KEY, launch INTEGER, name TEXT, role TEXT, space TEXT, type TEXT,
     parts INTEGER, -- 2 for a float2
@@ -64,20 +65,28 @@ CREATE TABLE tt_elements (
     reproduced TEXT, coords TEXT, part TEXT, value
 );
 
--- One value that one thread made. An event's id is greater than those of its sources.
-CREATE TABLE tt_events (
-    id INTEGER PRIMARY KEY, kind TEXT, type TEXT, bits INTEGER, site INTEGER,
-    launch INTEGER, block INTEGER, thread INTEGER,
-    epoch INTEGER,                  -- how many barriers its block had passed
-    tensor INTEGER, offset INTEGER, -- of an access
-    note TEXT,                      -- an argument's name, or why the slice ends here
-    element INTEGER,
-    origin INTEGER,                 -- the load of an input that this is a copy of
-    value, value_text TEXT, coords TEXT, part TEXT, row INTEGER, col INTEGER
+-- One value that one thread made. An event's id is greater than those of its sources. A slice may
+-- have millions, so what they share is in the next two tables. The view tt_events joins the three.
+CREATE TABLE tt_event_rows (
+    id INTEGER PRIMARY KEY, family INTEGER, number INTEGER, thread INTEGER,
+    epoch INTEGER,            -- how many barriers its block had passed
+    row INTEGER, col INTEGER, -- the last two coordinates of an access
+    since_origin INTEGER      -- its id, less that of the load of an input that it is a copy of
 );
-CREATE TABLE tt_edges (
-    event INTEGER, position INTEGER, source INTEGER, role TEXT, PRIMARY KEY (event, position)
+CREATE TABLE tt_families (
+    id INTEGER PRIMARY KEY, element INTEGER, kind TEXT, type TEXT, site INTEGER, launch INTEGER, block INTEGER,
+    note TEXT, -- an argument's name, or why the slice ends here
+    tensor INTEGER,
+    offset INTEGER, row_bytes INTEGER, col_bytes INTEGER, -- an access is at offset + row * row_bytes + col * col_bytes
+    outer_coords TEXT, -- those before the row, each with its comma
+    part TEXT
+);
+CREATE TABLE tt_numbers (id INTEGER PRIMARY KEY, bits INTEGER, value, value_text TEXT);
+
+CREATE TABLE tt_edge_rows (
+    event INTEGER, position INTEGER, source INTEGER, role INTEGER, PRIMARY KEY (event, position)
 ) WITHOUT ROWID;
+CREATE TABLE tt_roles (id INTEGER PRIMARY KEY, name TEXT);
 
 -- The slice, read as a sum: event = before + a * b. All four are events.
 CREATE TABLE tt_steps (element INTEGER, step INTEGER, event INTEGER, before INTEGER, a INTEGER, b INTEGER,
@@ -148,6 +157,30 @@ SELECT s.id AS site, coalesce(f.path, CASE WHEN s.ptx_line THEN 'PTX' END) AS fi
        CASE WHEN s.file IS NULL THEN nullif(s.ptx_line, 0) ELSE s.line END AS line, s.op, s.ptx_line
 FROM tt_sites s LEFT JOIN tt_files f ON f.id = s.file;
 
+-- A cast gives its column the affinity that a table's would have.
+CREATE VIEW tt_events AS
+SELECT e.id, f.kind, f.type, n.bits, f.site, f.launch, f.block, e.thread, e.epoch, f.tensor,
+       CAST(f.offset + ifnull(e.row, 0) * f.row_bytes + ifnull(e.col, 0) * f.col_bytes AS INTEGER) AS offset,
+       f.note, f.element, CAST(e.id - e.since_origin AS INTEGER) AS origin, n.value, n.value_text,
+       CAST(f.outer_coords || ifnull(e.row || ',', '') || e.col AS TEXT) AS coords, f.part, e.row, e.col
+FROM tt_event_rows e LEFT JOIN tt_families f ON f.id = e.family LEFT JOIN tt_numbers n ON n.id = e.number;
+
+-- What a LEFT JOIN needs of an event. SQLite would make every row of a view that has joins, before
+-- it gave one to a LEFT JOIN, so this has subqueries.
+CREATE VIEW tt_lookup AS
+SELECT e.id, e.id - e.since_origin AS origin, e.thread, e.row, e.col,
+       (SELECT site FROM tt_families f WHERE f.id = e.family) AS site,
+       (SELECT launch FROM tt_families f WHERE f.id = e.family) AS launch,
+       (SELECT block FROM tt_families f WHERE f.id = e.family) AS block,
+       (SELECT tensor FROM tt_families f WHERE f.id = e.family) AS tensor,
+       (SELECT part FROM tt_families f WHERE f.id = e.family) AS part,
+       (SELECT CAST(outer_coords || ifnull(e.row || ',', '') || e.col AS TEXT) FROM tt_families f WHERE f.id = e.family) AS coords,
+       (SELECT value FROM tt_numbers n WHERE n.id = e.number) AS value
+FROM tt_event_rows e;
+
+CREATE VIEW tt_edges AS
+SELECT event, position, source, (SELECT name FROM tt_roles r WHERE r.id = e.role) AS role FROM tt_edge_rows e;
+
 CREATE VIEW tt_located AS
 SELECT e.*, p.op, p.file, p.line, p.ptx_line,
        (e.block % l.grid_x) || ',' || (e.block / l.grid_x % l.grid_y) || ',' || (e.block / l.grid_x / l.grid_y) AS block_xyz,
@@ -162,11 +195,13 @@ FROM tt_events e LEFT JOIN tt_places p ON p.site = e.site LEFT JOIN tt_launches 
 -- `exact` is the slice's value without rounding. If `unmodelled` names an event, then `exact` and
 -- the weights take that event for a constant.
 CREATE VIEW elements AS
-SELECT x.id AS element, t.name AS tensor, x.coords, x.value, x.launch, e.block_xyz AS block, e.thread_xyz AS thread,
+SELECT x.id AS element, t.name AS tensor, x.coords, x.value, x.launch,
+       (e.block % l.grid_x) || ',' || (e.block / l.grid_x % l.grid_y) || ',' || (e.block / l.grid_x / l.grid_y) AS block,
+       (e.thread % l.block_x) || ',' || (e.thread / l.block_x % l.block_y) || ',' || (e.thread / l.block_x / l.block_y) AS thread,
        x.gap IS NULL AS complete, CASE x.reproduced WHEN 'yes' THEN 1 WHEN 'no' THEN 0 END AS reproduced,
-       x.part, x.bits, x.root AS event, e.file, e.line, x.gap, m.exact, m.unmodelled
-FROM tt_elements x LEFT JOIN tt_tensors t ON t.id = x.tensor LEFT JOIN tt_located e ON e.id = x.root
-LEFT JOIN tt_exact m ON m.element = x.id;
+       x.part, x.bits, x.root AS event, p.file, p.line, x.gap, m.exact, m.unmodelled
+FROM tt_elements x LEFT JOIN tt_tensors t ON t.id = x.tensor LEFT JOIN tt_lookup e ON e.id = x.root
+LEFT JOIN tt_places p ON p.site = e.site LEFT JOIN tt_launches l ON l.launch = e.launch LEFT JOIN tt_exact m ON m.element = x.id;
 
 -- An input element of a slice. `weight` is d(element)/d(input), summed over every load of it, of
 -- which `event` is one. A packed input weighs the sum of what its unpacked fields weigh.
@@ -193,10 +228,10 @@ SELECT s.element, s.step, s.event,
        coalesce(s.a_run, at.name || '[' || ao.coords || ']' || coalesce('.' || ao.part, '')) AS a, a.value AS a_value,
        coalesce(s.b_run, bt.name || '[' || bo.coords || ']' || coalesce('.' || bo.part, '')) AS b, b.value AS b_value,
        p.value AS sum_before, e.value AS sum_after, w.file, w.line
-FROM tt_steps s LEFT JOIN tt_events e ON e.id = s.event LEFT JOIN tt_places w ON w.site = e.site
-LEFT JOIN tt_events p ON p.id = s.before
-LEFT JOIN tt_events a ON a.id = s.a LEFT JOIN tt_events ao ON ao.id = a.origin LEFT JOIN tt_tensors at ON at.id = ao.tensor
-LEFT JOIN tt_events b ON b.id = s.b LEFT JOIN tt_events bo ON bo.id = b.origin LEFT JOIN tt_tensors bt ON bt.id = bo.tensor
+FROM tt_steps s LEFT JOIN tt_lookup e ON e.id = s.event LEFT JOIN tt_places w ON w.site = e.site
+LEFT JOIN tt_lookup p ON p.id = s.before
+LEFT JOIN tt_lookup a ON a.id = s.a LEFT JOIN tt_lookup ao ON ao.id = a.origin LEFT JOIN tt_tensors at ON at.id = ao.tensor
+LEFT JOIN tt_lookup b ON b.id = s.b LEFT JOIN tt_lookup bo ON bo.id = b.origin LEFT JOIN tt_tensors bt ON bt.id = bo.tensor
 ORDER BY s.element, s.step;
 
 -- One product of the sum. It has no column that depends on the order or the data, so that
@@ -205,8 +240,8 @@ CREATE VIEW terms AS
 SELECT m.element, at.name AS a_tensor, ao.row AS a_row, ao.col AS a_col,
        bt.name AS b_tensor, bo.row AS b_row, bo.col AS b_col, ao.coords AS a_coords, bo.coords AS b_coords
 FROM tt_terms m
-LEFT JOIN tt_events a ON a.id = m.a LEFT JOIN tt_events ao ON ao.id = a.origin LEFT JOIN tt_tensors at ON at.id = ao.tensor
-LEFT JOIN tt_events b ON b.id = m.b LEFT JOIN tt_events bo ON bo.id = b.origin LEFT JOIN tt_tensors bt ON bt.id = bo.tensor
+LEFT JOIN tt_lookup a ON a.id = m.a LEFT JOIN tt_lookup ao ON ao.id = a.origin LEFT JOIN tt_tensors at ON at.id = ao.tensor
+LEFT JOIN tt_lookup b ON b.id = m.b LEFT JOIN tt_lookup bo ON bo.id = b.origin LEFT JOIN tt_tensors bt ON bt.id = bo.tensor
 WHERE m.a IS NOT NULL;
 
 -- Any step of a slice. `op` is its PTX instruction, or its kind where it is not an instruction.

@@ -146,27 +146,14 @@ struct position tensor_nth(const struct tensor *tensor, uint64_t n) {
     return position;
 }
 
-/* Saving a trace calls this for every access, so it formats once and not once for each axis. */
-/* A trace's writer calls this for every access of a slice, so it does without printf. */
 const char *position_text(struct pool *pool, const struct position *position) {
-    char text[MAX_RANK * sizeof "-9223372036854775808,"];
-    char *end = text + sizeof text;
-    char *start = end;
+    struct text text = {.pool = pool};
 
-    for (uint32_t axis = MIN(position->rank, MAX_RANK); axis--;) {
-        int64_t coord = position->coords[axis];
-        uint64_t digits = coord < 0 ? -(uint64_t)coord : (uint64_t)coord;
-        do {
-            *--start = (char)('0' + digits % 10);
-            digits /= 10;
-        } while (digits);
-
-        if (coord < 0)
-            *--start = '-';
-        if (axis)
-            *--start = ',';
+    for (uint32_t axis = 0; axis < MIN(position->rank, MAX_RANK); axis++) {
+        text_separate(&text, ",");
+        text_add(&text, "%" PRId64, position->coords[axis]);
     }
-    return pool_string(pool, start, (size_t)(end - start));
+    return text_string(&text);
 }
 
 const char *tensor_part_name(struct pool *pool, const struct tensor *tensor, uint32_t part) {

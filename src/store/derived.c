@@ -1,7 +1,10 @@
 #include "store/derived.h"
 
+#include <inttypes.h>
+
 #include "meaning/meaning.h"
 #include "model/sum.h"
+#include "store/events.h"
 
 /* A number as SQL can compare it. A packed value, such as an f16x2, is no one number. */
 static void insert_value(struct inserter *inserter, enum type type, uint64_t bits) {
@@ -15,33 +18,28 @@ static void insert_value(struct inserter *inserter, enum type type, uint64_t bit
         insert_real(inserter, number_value(type, bits));
 }
 
-/* Inserts `coords` and `part`, for a byte offset in a tensor, and gives that position. */
-static struct position insert_position(struct writer *writer, uint32_t tensor_index, int64_t offset,
-                                       unsigned size) {
+static void insert_part(struct writer *writer, const struct tensor *tensor, uint32_t part) {
+    struct inserter *inserter = &writer->inserter;
+    if (tensor && tensor->parts > 1)
+        insert_text(inserter, tensor_part_name(inserter->pool, tensor, part));
+    else
+        insert_null(inserter);
+}
+
+/* Inserts `coords` and `part`, for a byte offset in a tensor. */
+static void insert_position(struct writer *writer, uint32_t tensor_index, int64_t offset,
+                            unsigned size) {
     struct inserter *inserter = &writer->inserter;
     if (tensor_index == NONE) {
         insert_null(inserter);
         insert_null(inserter);
-        return (struct position){0};
+        return;
     }
 
     const struct tensor *tensor = &writer->trace->tensors.items[tensor_index];
     struct position position = tensor_position(tensor, offset, size);
     insert_text(inserter, position_text(inserter->pool, &position));
-    if (tensor->parts > 1)
-        insert_text(inserter, tensor_part_name(inserter->pool, tensor, position.part));
-    else
-        insert_null(inserter);
-    return position;
-}
-
-/* Inserts the last coordinate for 1, and the one before it for 2. */
-static void insert_coordinate_from_end(struct inserter *inserter, const struct position *position,
-                                       uint32_t back) {
-    if (position->rank >= back)
-        insert_integer(inserter, position->coords[position->rank - back]);
-    else
-        insert_null(inserter);
+    insert_part(writer, tensor, position.part);
 }
 
 void derive_argument(struct writer *writer, const void *row) {
@@ -73,38 +71,21 @@ void derive_element(struct writer *writer, const void *row) {
     insert_value(&writer->inserter, type, element->bits);
 }
 
-/* A value passes through several events, and printing it exactly is slow, so texts are kept. */
-static const char *value_text(struct writer *writer, const struct event *event) {
-    if (event->type == TYPE_NONE)
-        return NULL;
+void derive_family(struct writer *writer, const void *row) {
+    const struct family *family = row;
+    struct text outer_coords = {.pool = writer->inserter.pool};
+    for (uint32_t axis = 0; axis < family->outer_count; axis++)
+        text_add(&outer_coords, "%" PRId64 ",", family->outer_coords[axis]);
+    insert_text(&writer->inserter, text_string(&outer_coords));
 
-    struct pool *pool = writer->trace->pool;
-    uint32_t *index = map_slot(pool, &writer->numbers, event->type, event->bits);
-    if (*index == NONE) {
-        *index = (uint32_t)writer->number_texts.count;
-        PUSH(pool, writer->number_texts, number_text(pool, event->type, event->bits));
-    }
-    return writer->number_texts.items[*index];
+    const struct tensor *tensors = writer->trace->tensors.items;
+    insert_part(writer, family->tensor == NONE ? NULL : &tensors[family->tensor], family->part);
 }
 
-void derive_event(struct writer *writer, const void *row) {
-    const struct trace *trace = writer->trace;
-    const struct event *event = row;
-    struct inserter *inserter = &writer->inserter;
-
-    /* Events come in order, and the elements' slices lie end to end among them. */
-    while (event - trace->events.items >= trace->elements.items[writer->element].end_event)
-        writer->element++;
-
-    insert_index(inserter, writer->element);
-    insert_index(inserter, event->origin);
-    insert_value(inserter, event->type, event->bits);
-    insert_text(inserter, value_text(writer, event));
-
-    struct position position =
-        insert_position(writer, event->tensor, event->offset, type_size(event->type));
-    insert_coordinate_from_end(inserter, &position, 2);
-    insert_coordinate_from_end(inserter, &position, 1);
+void derive_number(struct writer *writer, const void *row) {
+    const struct stored_number *number = row;
+    insert_value(&writer->inserter, number->type, number->bits);
+    insert_text(&writer->inserter, number->text);
 }
 
 /* The input elements that are the left factors, or the right ones, of an instruction's products. */

@@ -5,7 +5,7 @@
 #include "model/trace.h"
 
 /* PRAGMA user_version, and PRAGMA application_id ("tigr"), as the schema sets them. */
-enum { STORE_VERSION = 2, STORE_APPLICATION = 0x74696772 };
+enum { STORE_VERSION = 3, STORE_APPLICATION = 0x74696772 };
 
 /* Whether a file has the header of a trace, of any version. It may still be damaged. */
 bool store_is_trace(const char *path);

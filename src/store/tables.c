@@ -1,5 +1,7 @@
 #include "store/tables.h"
 
+#include "store/events.h"
+
 /* The nth of some names that end with a null. */
 static const char *nth_name(const char *const *names, unsigned n) {
     for (unsigned i = 0; i < n; i++)
@@ -37,7 +39,7 @@ static const char *reproduced_text(unsigned value) {
     return nth_name(names, value);
 }
 
-const char *edge_role_name(unsigned role) {
+static const char *edge_role_name(unsigned role) {
     return role < EDGE_ROLE_COUNT ? edge_role_names[role] : NULL;
 }
 
@@ -171,6 +173,36 @@ static const struct column events[] = {
 };
 #undef ROW
 
+#define ROW struct family
+static const struct column families[] = {
+    VALUE(U32, element),
+    ENUM(kind, event_kind_text),
+    ENUM(type, type_text),
+    INDEX(site, sites),
+    VALUE(LAUNCH, launch),
+    VALUE(I64, block),
+    VALUE(TEXT_OR_NULL, note),
+    INDEX_OR_NULL(tensor, tensors),
+    VALUE(I64, offset),
+    VALUE(I64, row_bytes),
+    VALUE(I64, col_bytes),
+    {0},
+};
+#undef ROW
+
+#define ROW struct stored_number
+static const struct column numbers[] = {
+    VALUE(I64, bits),
+    {0},
+};
+#undef ROW
+
+/* A row here is a bare enum edge_role. */
+static const struct column roles[] = {
+    {.name = "name", .kind = COLUMN_ENUM, .name_of = edge_role_name},
+    {0},
+};
+
 #define ROW struct element
 static const struct column elements[] = {
     VALUE(LAUNCH, launch),
@@ -289,7 +321,7 @@ static const struct column findings[] = {
     .name = "tt_" #member, .columns = (member), .vector = offsetof(struct trace, member), \
     .row_size = sizeof *((struct trace *)0)->member.items
 
-const struct table store_tables[] = {
+const struct table tables_before_events[] = {
     {TABLE(notes)},
     {TABLE(files)},
     {TABLE(sites)},
@@ -298,8 +330,10 @@ const struct table store_tables[] = {
     {TABLE(arguments), .derive = derive_argument, .derived_names = "value"},
     {TABLE(origins), .since = 2},
     {TABLE(tensors), .derive = derive_tensor, .derived_names = "shape"},
-    {TABLE(events), .derive = derive_event,
-     .derived_names = "element, origin, value, value_text, coords, part, row, col"},
+    {0},
+};
+
+const struct table tables_after_events[] = {
     {TABLE(elements), .derive = derive_element, .derived_names = "coords, part, value"},
     {TABLE(decisions)},
     {TABLE(formulas)},
@@ -311,6 +345,16 @@ const struct table store_tables[] = {
     {TABLE(findings)},
     {0},
 };
+
+const struct table whole_events_table = {TABLE(events)};
+const struct table families_table = {
+    .name = "tt_families", .columns = families, .row_size = sizeof(struct family),
+    .derive = derive_family, .derived_names = "outer_coords, part"};
+const struct table numbers_table = {
+    .name = "tt_numbers", .columns = numbers, .row_size = sizeof(struct stored_number),
+    .derive = derive_number, .derived_names = "value, value_text"};
+const struct table roles_table = {
+    .name = "tt_roles", .columns = roles, .row_size = sizeof(enum edge_role)};
 // clang-format on
 
 const char *table_column_names(struct pool *pool, const struct table *table, int format) {

@@ -51,8 +51,16 @@ struct table {
     derive_function *derive;
 };
 
-/* A table comes after those that it refers to. The list ends with one that has no name. */
-extern const struct table store_tables[];
+/* A table comes after those that it refers to. Each list ends with one that has no name. */
+extern const struct table tables_before_events[];
+extern const struct table tables_after_events[];
+
+/* These mirror no vector of the trace: see events.h. */
+extern const struct table families_table;
+extern const struct table numbers_table;
+extern const struct table roles_table;
+/* Before format 3, an event was one row of this. */
+extern const struct table whole_events_table;
 
 /* All vectors have one layout, whatever their items are. */
 typedef VECTOR(char) any_vector;
@@ -65,6 +73,5 @@ static inline any_vector table_vector(const struct trace *trace, size_t offset) 
 
 /* "id, kind, type, bits": the columns that a format has, without the derived ones. */
 const char *table_column_names(struct pool *pool, const struct table *table, int format);
-name_function edge_role_name;
 
 #endif

@@ -28,22 +28,29 @@ static void write_column(struct inserter *inserter, const struct column *column,
     }
 }
 
-static void write_table(struct writer *writer, const struct table *table) {
+void writer_add_table(struct writer *writer, const struct table *table, const void *rows,
+                      size_t count) {
     struct inserter *inserter = &writer->inserter;
-    any_vector rows = table_vector(writer->trace, table->vector);
 
     const char *names = table_column_names(inserter->pool, table, STORE_VERSION);
     if (table->derive)
         names = pool_format(inserter->pool, "%s, %s", names, table->derived_names);
-    inserter_begin(inserter, table->name, names, rows.count);
+    inserter_begin(inserter, table->name, names, count);
 
-    for (size_t id = 0; id < rows.count; id++) {
-        const char *row = rows.items + id * table->row_size;
+    for (size_t id = 0; id < count; id++) {
+        const char *row = (const char *)rows + id * table->row_size;
         insert_integer(inserter, (int64_t)id);
         for (const struct column *column = table->columns; column->kind != COLUMN_END; column++)
             write_column(inserter, column, row + column->offset);
         if (table->derive)
             table->derive(writer, row);
+    }
+}
+
+static void write_tables(struct writer *writer, const struct table *tables) {
+    for (const struct table *table = tables; table->name; table++) {
+        any_vector rows = table_vector(writer->trace, table->vector);
+        writer_add_table(writer, table, rows.items, rows.count);
     }
 }
 
@@ -56,24 +63,6 @@ static void write_lines(struct inserter *inserter, const struct trace *trace) {
             insert_index(inserter, file);
             insert_index(inserter, i + 1);
             insert_text(inserter, source->lines.items[i]);
-        }
-    }
-}
-
-static void write_edges(struct inserter *inserter, const struct trace *trace) {
-    size_t count = 0;
-    EACH(event, trace->events)
-        count += event->edge_count;
-    inserter_begin(inserter, "tt_edges", "event, position, source, role", count);
-
-    for (uint32_t id = 0; id < trace->events.count; id++) {
-        const struct event *event = &trace->events.items[id];
-        for (uint32_t position = 0; position < event->edge_count; position++) {
-            const struct edge *edge = &trace->edges.items[event->first_edge + position];
-            insert_index(inserter, id);
-            insert_index(inserter, position);
-            insert_index(inserter, edge->source);
-            insert_text(inserter, edge_role_name(edge->role));
         }
     }
 }
@@ -96,51 +85,67 @@ static void write_output(struct inserter *inserter, const struct saved_output *o
     }
 }
 
-static bool write_trace(void *context, struct failure *failure) {
+static bool await_inserter(struct inserter *inserter, struct failure *failure) {
+    if (inserter_finish(inserter) != SQLITE_OK)
+        return FAIL(failure, "%s", sqlite3_errstr(inserter->target.status));
+    return true;
+}
+
+bool writer_add_slices(void *context, struct failure *failure) {
     struct writer *writer = context;
     struct inserter *inserter = &writer->inserter;
-    const struct trace *trace = writer->trace;
-
-    size_t longest = longest_blob(inserter->target.database);
-    progress_stage("writing the trace");
 
     /* The file is private until it is whole, so it needs no journal. */
     inserter_execute(inserter, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
     inserter_execute(inserter, schema_sql);
 
-    for (const struct table *table = store_tables; table->name; table++)
-        write_table(writer, table);
-    write_lines(inserter, trace);
-    write_edges(inserter, trace);
-    for (uint32_t element = 0; element < trace->elements.count; element++) {
+    writer_add_events(writer);
+    for (uint32_t element = 0; element < writer->trace->elements.count; element++) {
         derive_sum(writer, element);
         derive_meaning(writer, element);
     }
+    return await_inserter(inserter, failure);
+}
+
+bool writer_add_rest(void *context, struct failure *failure) {
+    struct writer *writer = context;
+    struct inserter *inserter = &writer->inserter;
+    const struct trace *trace = writer->trace;
+    size_t longest = longest_blob(inserter->target.database);
+
+    write_tables(writer, tables_before_events);
+    write_tables(writer, tables_after_events);
+    write_lines(inserter, trace);
     EACH(output, trace->outputs)
         write_output(inserter, output, longest);
     saved_launches_write(inserter, trace);
 
     inserter_execute(inserter, "COMMIT");
-    if (inserter_finish(inserter) != SQLITE_OK)
-        return FAIL(failure, "%s", sqlite3_errstr(inserter->target.status));
-    return true;
+    return await_inserter(inserter, failure);
+}
+
+void writer_close(struct writer *writer) {
+    inserter_finish(&writer->inserter);
+    pool_release(&writer->scratch);
+    sqlite3_close(writer->inserter.target.database);
+    writer->inserter.target.database = NULL;
 }
 
 bool store_save(const char *path, const struct trace *trace, struct failure *failure) {
     struct writer writer = {.trace = trace, .inserter = {.pool = trace->pool}};
     sqlite3 **database = &writer.inserter.target.database;
     bool is_written = false;
+    progress_stage("writing the trace");
 
-    /* The guard brings us back here, to close the database, if memory runs out. */
+    /* The guards bring us back here, to close the database, if memory runs out. */
     unlink(path);
     if (database_create(path, database) == SQLITE_OK)
-        is_written = failure_guard(write_trace, &writer, failure);
+        is_written = failure_guard(writer_add_slices, &writer, failure) &&
+                     failure_guard(writer_add_rest, &writer, failure);
     else
         failure_set(failure, "%s", sqlite3_errmsg(*database));
 
-    inserter_finish(&writer.inserter);
-    pool_release(&writer.scratch);
-    sqlite3_close(*database);
+    writer_close(&writer);
     if (is_written)
         return true;
 

@@ -283,7 +283,7 @@ def test_stored_traces(tmp_path):
     assert 'srcdoc="&lt;!DOCTYPE html&gt;' in bad._repr_html_()
 
     with pytest.raises(sqlite3.OperationalError, match="readonly"):
-        bad.sql("delete from tt_events")
+        bad.sql("delete from tt_event_rows")
     with pytest.raises(tigertail.Error, match="not a tigertail report"):
         bad.report(good.path)
     with pytest.raises(tigertail.Error, match="page.html"):
