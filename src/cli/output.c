@@ -159,24 +159,25 @@ static bool rotate_traces(struct pool *pool, const char *path) {
     return true;
 }
 
-static bool write_draft(const char *draft, const char *path, const struct trace *trace,
-                        struct failure *failure) {
+static bool write_private(const char *private_path, const char *path, const struct trace *trace,
+                          struct draft *draft, struct failure *failure) {
     /* Going over `ulimit -f` must be an error to report, and not our end. */
     void (*handler)(int) = signal(SIGXFSZ, SIG_IGN);
-    bool is_saved = store_save(draft, trace, failure);
+    bool is_saved = (draft && draft_save(draft, private_path, trace)) ||
+                    store_save(private_path, trace, failure);
     signal(SIGXFSZ, handler);
     if (is_saved)
         return true;
 
-    /* The store's message names the draft, which means nothing to the user. */
+    /* The store's message has the private name, which means nothing to the user. */
     const char *colon = strrchr(failure->message, ':');
     const char *reason = colon ? colon + strlen(": ") : failure->message;
     return FAIL(failure, "can't write %s: %s; make room, or choose another place with -o", path,
                 reason);
 }
 
-static bool rename_draft(const struct run *run, const char *draft, const char *path,
-                         struct failure *failure) {
+static bool give_name(const struct run *run, const char *private_path, const char *path,
+                      struct failure *failure) {
     enum occupant occupant = find_occupant(path);
     if (occupant == OCCUPANT_OTHER)
         return FAIL(failure, "%s is there and is not a tigertail trace", path);
@@ -186,22 +187,22 @@ static bool rename_draft(const struct run *run, const char *draft, const char *p
         return FAIL(failure, "can't keep the earlier %s: %s; use -f, or another name", path,
                     strerror(errno));
 
-    if (rename(draft, path))
+    if (rename(private_path, path))
         return FAIL(failure, "can't write %s: %s", path, strerror(errno));
     return true;
 }
 
 bool output_save(const struct run *run, const char *path, const struct trace *trace,
-                 struct failure *failure) {
-    const char *draft_name = pool_format(run->pool, ".tigertail.%d", getpid());
-    const char *draft = output_sibling(run->pool, path, draft_name);
-    if (!write_draft(draft, path, trace, failure))
+                 struct draft *draft, struct failure *failure) {
+    const char *private_name = pool_format(run->pool, ".tigertail.%d", getpid());
+    const char *private_path = output_sibling(run->pool, path, private_name);
+    if (!write_private(private_path, path, trace, draft, failure))
         return false;
-    if (rename_draft(run, draft, path, failure))
+    if (give_name(run, private_path, path, failure))
         return true;
 
     /* The trace is whole, and may have taken long to make. Keep it under any name. */
     const char *spare = spare_path(run->pool, path);
-    const char *kept = rename(draft, spare) ? draft : spare;
+    const char *kept = rename(private_path, spare) ? private_path : spare;
     return FAIL(failure, "%s; this run's trace is in %s", failure->message, kept);
 }

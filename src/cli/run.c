@@ -124,7 +124,7 @@ static bool write_trace(struct run *run, const struct session *session, struct r
     /* The name is chosen last, since a rerun of the program may have taken it. */
     int64_t process = session ? session->hello.process : 0;
     const char *path = output_path(run, process, results->trace_count == 0);
-    if (!output_save(run, path, &trace, failure))
+    if (!output_save(run, path, &trace, session ? session->draft : NULL, failure))
         return false;
     results->trace_count++;
     results->has_findings |= trace.findings.count > 0;

@@ -173,7 +173,8 @@ void replay_recall_origins(const struct run *run, struct trace *trace);
 const char *output_sibling(struct pool *pool, const char *path, const char *name);
 bool output_check(const struct run *run, struct failure *failure);
 const char *output_path(const struct run *run, int64_t process, bool is_first);
+/* The draft may be null. */
 bool output_save(const struct run *run, const char *path, const struct trace *trace,
-                 struct failure *failure);
+                 struct draft *draft, struct failure *failure);
 
 #endif

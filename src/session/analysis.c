@@ -50,3 +50,21 @@ void session_join_analysis(struct session *session) {
     pthread_join(session->analysis_thread, NULL);
     take_result(session);
 }
+
+/* The slices of several launches are renumbered as they are joined, and --follow adds to them. A
+ * saved output may be too large to keep in memory once more. */
+void session_start_draft(struct session *session) {
+    if (session->setup.rerun || session->options.follow || session->options.save_output)
+        return;
+
+    const struct trace *sole = NULL;
+    EACH(traced, session->traced) {
+        if (!(*traced)->uses)
+            continue;
+        if (sole)
+            return;
+        sole = &(*traced)->tracer.trace;
+    }
+    if (sole)
+        session->draft = draft_start(sole);
+}

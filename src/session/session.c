@@ -184,6 +184,7 @@ static void *run_session(void *context) {
 
     disconnect(session);
     session_join_analysis(session);
+    session_start_draft(session);
     return NULL;
 }
 
@@ -230,6 +231,7 @@ bool session_has_traces(const struct session *session) {
 }
 
 void session_free(struct session *session) {
+    draft_free(session->draft);
     EACH(traced, session->traced) {
         tracer_release(&(*traced)->tracer);
         free(*traced);

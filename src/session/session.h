@@ -16,6 +16,7 @@
 #include "session/descriptions.h"
 #include "session/memory.h"
 #include "session/selection.h"
+#include "store/draft.h"
 
 /* What all the sessions of one run share. */
 struct session_setup {
@@ -59,6 +60,7 @@ struct session {
     struct selection selection;
     VECTOR(struct traced_launch *) traced; /* in the order of their launches */
     VECTOR(struct changed_value) changes;
+    struct draft *draft; /* of the process's trace, or null */
     uint32_t hold_count;
     bool was_stopped; /* by --stop-after-trace or --stop-on-assert */
 
@@ -137,5 +139,7 @@ void session_let_go(struct session *session);
 /* analysis.c: finishes a launch's trace on the second thread, and waits for that. */
 void session_start_analysis(struct session *session, struct traced_launch *traced);
 void session_join_analysis(struct session *session);
+/* Once the process has gone: starts the draft, if it is likely to be right. */
+void session_start_draft(struct session *session);
 
 #endif

@@ -38,7 +38,8 @@ static void hand_over(struct inserter *inserter) {
     }
 
     await(&inserter->is_idle);
-    progress_set_count(inserter->target.row_count, "rows");
+    if (!inserter->is_quiet)
+        progress_set_count(inserter->target.row_count, "rows");
 
     struct batch emptied = inserter->handed_over;
     emptied.cells.count = 0;

@@ -15,6 +15,7 @@ struct inserter {
     /* Set by the caller, who leaves the database alone until inserter_finish. */
     struct pool *pool;
     struct batch_target target;
+    _Atomic bool is_quiet; /* the line of progress is about other work */
 
     struct batch filling;
     struct batch handed_over;

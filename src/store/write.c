@@ -95,8 +95,7 @@ bool writer_add_slices(void *context, struct failure *failure) {
     struct writer *writer = context;
     struct inserter *inserter = &writer->inserter;
 
-    /* The file is private until it is whole, so it needs no journal. */
-    inserter_execute(inserter, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+    inserter_execute(inserter, DATABASE_WITHOUT_JOURNAL "BEGIN");
     inserter_execute(inserter, schema_sql);
 
     writer_add_events(writer);

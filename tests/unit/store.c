@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "render/render.h"
 #include "render/wording.h"
+#include "store/draft.h"
 #include "unit/suites.h"
 
 static struct failure failure;
@@ -227,6 +228,64 @@ START_TEST(a_released_trace_is_saved_again_unchanged) {
 }
 END_TEST
 
+START_TEST(a_draft_gives_the_file_that_saving_does) {
+    static const char *const views[] = {"events",       "edges", "elements", "weights",
+                                        "partial_sums", "terms", "findings", "info"};
+    struct trace drafted;
+    struct trace finished;
+    make_trace();
+    ck_assert(store_load(&test_pool, "trace.db", true, &drafted, &failure));
+    ck_assert(store_load(&test_pool, "trace.db", true, &finished, &failure));
+
+    struct draft *draft = draft_start(&drafted);
+    trace_set_note(&finished, "status", "7");
+    ck_assert(draft_save(draft, "drafted.db", &finished));
+    draft_free(draft);
+
+    ck_assert(store_save("saved.db", &finished, &failure));
+    ck_assert_str_eq(query("drafted.db", "PRAGMA integrity_check"), "ok");
+    ck_assert(store_is_trace("drafted.db"));
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        const char *rows = query("saved.db", "SELECT * FROM %s", views[i]);
+        ck_assert_msg(*rows && !strcmp(rows, query("drafted.db", "SELECT * FROM %s", views[i])),
+                      "%s differs", views[i]);
+    }
+}
+END_TEST
+
+enum late_change {
+    LATE_BITS,
+    LATE_EDGE,
+    LATE_ROOT,
+    LATE_STRIDE,
+    LATE_OP,
+    LATE_EVENT,
+    LATE_CHANGES
+};
+
+START_TEST(a_draft_of_other_slices_is_not_saved) {
+    struct trace drafted;
+    struct trace finished;
+    make_trace();
+    ck_assert(store_load(&test_pool, "trace.db", true, &drafted, &failure));
+    ck_assert(store_load(&test_pool, "trace.db", true, &finished, &failure));
+
+    switch (_i) {
+    case LATE_BITS: finished.events.items[5].bits++; break;
+    case LATE_EDGE: LAST(finished.edges).source--; break;
+    case LATE_ROOT: finished.elements.items[0].root--; break;
+    case LATE_STRIDE: finished.tensors.items[0].strides[0]++; break;
+    case LATE_OP: finished.sites.items[LAST(finished.events).site].op = "neg.f32"; break;
+    default: PUSH(&test_pool, finished.events, LAST(finished.events)); break;
+    }
+
+    struct draft *draft = draft_start(&drafted);
+    ck_assert(!draft_save(draft, "drafted.db", &finished));
+    draft_free(draft);
+    ck_assert(!file_exists("drafted.db"));
+}
+END_TEST
+
 Suite *store_suite(void) {
     Suite *suite = suite_create("store");
     TCase *all = add_case(suite, "store");
@@ -237,5 +296,7 @@ Suite *store_suite(void) {
     tcase_add_test(all, every_allocation_may_fail);
     tcase_add_test(all, an_output_may_be_longer_than_a_blob);
     tcase_add_test(all, a_released_trace_is_saved_again_unchanged);
+    tcase_add_test(all, a_draft_gives_the_file_that_saving_does);
+    tcase_add_loop_test(all, a_draft_of_other_slices_is_not_saved, 0, LATE_CHANGES);
     return suite;
 }

@@ -1,0 +1,22 @@
+/* A trace's file, begun before the trace is whole.
+ *
+ * Nearly all of a file is its slices, and those are known once their launch has been analysed. But
+ * the trace needs the program's exit status, and a process takes long to end after it has used a
+ * GPU. So a thread writes the slices meanwhile. It writes to memory, since no file may appear while
+ * the program runs. A draft only saves time: one that fails or proves wrong is done without. */
+#ifndef STORE_DRAFT_H
+#define STORE_DRAFT_H
+
+#include "model/trace.h"
+
+struct draft;
+
+/* The trace must stay as it is until draft_free. Null if there is no room for a draft. */
+struct draft *draft_start(const struct trace *trace);
+/* Does what store_save does, if the finished trace has just the slices that were drafted. False,
+ * with no file left, if it hasn't or if anything fails. It may be called once. */
+bool draft_save(struct draft *draft, const char *path, const struct trace *finished);
+/* The draft may be null. */
+void draft_free(struct draft *draft);
+
+#endif
