@@ -288,7 +288,7 @@ static void compare_with_nearest(struct race_search *search, struct instance ins
         if (is_ordered) {
             /* This store answers for those beyond it, unless it may cover only part of the cell, or
              * is an atomic, which needn't be ordered with the others. */
-            if (stores_fill_cells && !is_atomic(instruction))
+            if (ptx_access_size(instruction) >= CELL_BYTES && !is_atomic(instruction))
                 return;
         } else if (stores_fill_cells ||
                    overlaps_in_cell(history, instance, access.address, store)) {
