@@ -10,6 +10,8 @@
  * scan looks; and the whole result of a thread past the tensor's edge. */
 #include "check/dropped.h"
 
+#include "base/dense_map.h"
+
 /* Lanes' operations, for a whole launch. This many take about 20 ms. */
 enum { FORWARD_BUDGET = 600000 };
 
@@ -23,7 +25,8 @@ struct search {
 
     /* The reduction's inputs from one tensor. */
     uint32_t tensor;
-    struct map addresses;
+    struct dense_map addresses;
+    uint64_t address_count;
     struct box box;
     struct instance first_load;
 
@@ -44,7 +47,11 @@ static void collect_inputs(struct search *search) {
         if (load->tensor != search->tensor)
             continue;
 
-        *map_slot(search->forward.pool, &search->addresses, base + (uint64_t)load->offset, 0) = 0;
+        uint32_t *seen = dense_map_slot(search->forward.pool, &search->addresses, 0,
+                                        base + (uint64_t)load->offset);
+        search->address_count += *seen == NONE;
+        *seen = 0;
+
         struct position position = event_position(trace, load);
         box_add(&search->box, &position);
         search->first_load = event_instance(search, *input);
@@ -69,7 +76,7 @@ static bool has_whole_row(const struct search *search) {
             return false;
         count *= (uint64_t)tensor->extents[axis];
     }
-    return search->addresses.count >= count * tensor->parts;
+    return search->address_count >= count * tensor->parts;
 }
 
 static struct position position_of(const struct search *search, struct instance load,
@@ -81,7 +88,7 @@ static struct position position_of(const struct search *search, struct instance 
 
 static bool is_suspect(void *context, struct instance load, uint64_t address) {
     struct search *search = context;
-    if (map_get(&search->addresses, address, 0) != NONE)
+    if (dense_map_get(&search->addresses, 0, address) != NONE)
         return false;
 
     struct location location = checker_locate(search->checker, load);
@@ -326,7 +333,7 @@ static bool belongs_elsewhere(const struct search *search, const struct contents
 static bool report_dropped_inputs(struct search *search, uint32_t element) {
     struct checker *checker = search->checker;
     collect_inputs(search);
-    if (search->addresses.count < MIN_INPUTS || has_whole_row(search) || !follow_suspects(search))
+    if (search->address_count < MIN_INPUTS || has_whole_row(search) || !follow_suspects(search))
         return false;
 
     struct contents *contents =

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/dense_map.h"
+
 static struct factor factor_of(const struct trace *trace, uint32_t event) {
     uint32_t origin = trace_event(trace, event)->origin;
     if (origin == NONE)
@@ -70,6 +72,12 @@ uint32_t *slice_find_users(const struct trace *trace, const struct element *elem
     return users;
 }
 
+/* The elements of one row are neighbours in the map. The factor must have a tensor. */
+static uint32_t *factor_slot(struct pool *pool, struct dense_map *map, struct factor factor) {
+    int64_t column = factor.position.coords[--factor.position.rank];
+    return dense_map_slot(pool, map, factor_key(&factor), (uint64_t)column);
+}
+
 products products_of_inputs(const struct trace *trace, const struct element *element) {
     products list = {0};
     if (element->root == NONE)
@@ -77,7 +85,7 @@ products products_of_inputs(const struct trace *trace, const struct element *ele
 
     uint32_t first = element->first_event;
     const uint32_t *users = slice_find_users(trace, element, NULL);
-    struct map seen = {0};
+    struct dense_map seen = {0};
     for (uint32_t load = first; load <= element->root; load++) {
         if (users[load - first] == NONE || trace_event(trace, load)->origin != load)
             continue;
@@ -91,7 +99,7 @@ products products_of_inputs(const struct trace *trace, const struct element *ele
         struct product product = product_of_factor(&factor);
         product.event = users[copy - first];
 
-        uint32_t *known = map_slot(trace->pool, &seen, product_key(&product), 0);
+        uint32_t *known = factor_slot(trace->pool, &seen, factor);
         if (*known == NONE) {
             *known = (uint32_t)list.count;
             PUSH(trace->pool, list, product);

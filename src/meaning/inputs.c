@@ -1,4 +1,5 @@
 /* The inputs of a slice: the elements of memory that its loads read. */
+#include "base/dense_map.h"
 #include "meaning/program.h"
 
 static const struct tensor *load_tensor(const struct trace *trace, const struct event *load) {
@@ -11,23 +12,36 @@ static bool is_piece(const struct trace *trace, const struct event *load) {
     return tensor->rank && type_size(load->type) < type_size(tensor->type);
 }
 
-/* Each launch has tensors of its own, so an element is known by its place in an allocation. Its
- * bits are part of the key, since something may have changed it between two launches. */
-static uint32_t *input_slot(struct pool *pool, struct map *known, const struct trace *trace,
-                            const struct event *load) {
+/* Each launch has tensors of its own, so an element is known by its place in an allocation. And by
+ * its bits, since something may have changed it between two launches. */
+struct known_inputs {
+    struct dense_map by_place; /* the first input at each */
+    struct map by_bits;        /* any others */
+};
+
+static uint64_t telling_bits(const struct trace *trace, const struct event *load) {
+    return is_piece(trace, load) ? 0 : load->bits;
+}
+
+static uint32_t *input_slot(struct pool *pool, struct known_inputs *known,
+                            const struct meaning *meaning, const struct event *load) {
+    const struct trace *trace = meaning->trace;
     const struct tensor *tensor = load_tensor(trace, load);
     uint64_t offset = (uint64_t)load->offset;
-    uint64_t bits = load->bits;
-    if (is_piece(trace, load)) {
+    if (is_piece(trace, load))
         offset -= offset % type_size(tensor->type);
-        bits = 0;
-    }
 
     if (tensor->allocation == NONE)
         offset += tensor->base + tensor->space;
     else
         offset += (uint64_t)tensor->allocation_offset;
-    return map_slot(pool, known, offset, hash_mix(tensor->allocation, bits));
+
+    uint64_t bits = telling_bits(trace, load);
+    uint32_t *first = dense_map_slot(pool, &known->by_place, tensor->allocation, offset);
+    if (*first == NONE ||
+        bits == telling_bits(trace, trace_event(trace, meaning->inputs.items[*first].load)))
+        return first;
+    return map_slot(pool, &known->by_bits, offset, hash_mix(tensor->allocation, bits));
 }
 
 enum use { USE_BITS = 1, USE_FIXED = 2 };
@@ -56,7 +70,7 @@ static uint8_t *find_integer_uses(struct pool *pool, const struct slice_program 
 void inputs_collect(struct pool *pool, struct slice_program *program, struct meaning *meaning) {
     const struct trace *trace = program->trace;
     const uint8_t *uses = find_integer_uses(pool, program);
-    struct map known = {0};
+    struct known_inputs known = {0};
 
     for (uint32_t at = 0; at < program->count; at++) {
         struct operation *operation = &program->operations[at];
@@ -64,7 +78,7 @@ void inputs_collect(struct pool *pool, struct slice_program *program, struct mea
             continue;
 
         const struct event *load = &program->events[at];
-        uint32_t *index = input_slot(pool, &known, trace, load);
+        uint32_t *index = input_slot(pool, &known, meaning, load);
         if (*index == NONE) {
             *index = (uint32_t)meaning->inputs.count;
             PUSH(pool, meaning->inputs,
