@@ -3,10 +3,14 @@
 
 #include "compare/products.h"
 
-/* Longer products come first. */
+/* Products are large, so they are put in order by reference. */
+typedef const struct product *product_ref;
+typedef VECTOR(product_ref) product_order;
+
+/* Longer products come first, and equal ones stay in their order. */
 static int order_products(const void *left, const void *right) {
-    const struct product *a = left;
-    const struct product *b = right;
+    const struct product *a = *(const product_ref *)left;
+    const struct product *b = *(const product_ref *)right;
     if (a->count != b->count)
         return ORDER(b->count, a->count);
 
@@ -15,7 +19,7 @@ static int order_products(const void *left, const void *right) {
         if (order)
             return order;
     }
-    return 0;
+    return ORDER(a, b);
 }
 
 static bool have_same_tensors(const struct product *a, const struct product *b) {
@@ -29,15 +33,16 @@ static bool have_same_tensors(const struct product *a, const struct product *b) 
 }
 
 /* How far one coordinate moves from a product to the next in its list. */
-static int64_t step_after(const struct product *product, uint32_t factor, uint32_t axis) {
-    const struct product *next = product + 1;
-    return next->factors[factor].position.coords[axis] -
-           product->factors[factor].position.coords[axis];
+static int64_t step_after(const product_ref *at, uint32_t factor, uint32_t axis) {
+    return at[1]->factors[factor].position.coords[axis] -
+           at[0]->factors[factor].position.coords[axis];
 }
 
 /* Whether the product after `last` belongs to the run from `first` to `last`. */
-static bool run_continues(const struct product *first, const struct product *last) {
-    const struct product *next = last + 1;
+static bool run_continues(const product_ref *first_at, const product_ref *last_at) {
+    const struct product *first = *first_at;
+    const struct product *last = last_at[0];
+    const struct product *next = last_at[1];
     if (!have_same_tensors(last, next) || last->scale != next->scale)
         return false;
 
@@ -47,8 +52,8 @@ static bool run_continues(const struct product *first, const struct product *las
 
         int moving_axes = 0;
         for (uint32_t axis = 0; axis < first->factors[i].position.rank; axis++) {
-            int64_t step = step_after(last, i, axis);
-            if (step != step_after(first, i, axis))
+            int64_t step = step_after(last_at, i, axis);
+            if (step != step_after(first_at, i, axis))
                 return false;
             if (step)
                 moving_axes++;
@@ -66,8 +71,9 @@ static struct factor_span range_between(const struct tensor *tensor, struct posi
     return (struct factor_span){.tensor = *tensor, .first = first, .last = last};
 }
 
-static struct product_group make_run(struct pool *pool, const struct product *first, size_t count) {
-    const struct product *last = first + count - 1;
+static struct product_group make_run(struct pool *pool, const product_ref *first_at, size_t count) {
+    const struct product *first = first_at[0];
+    const struct product *last = first_at[count - 1];
     struct product_group run = {.count = count, .scale = first->scale};
 
     for (uint32_t i = 0; i < first->count; i++) {
@@ -76,14 +82,14 @@ static struct product_group make_run(struct pool *pool, const struct product *fi
             range_between(factor->tensor, factor->position, last->factors[i].position);
         if (count > 1)
             for (uint32_t axis = 0; axis < factor->position.rank; axis++)
-                range.steps[axis] = step_after(first, i, axis);
+                range.steps[axis] = step_after(first_at, i, axis);
         PUSH(pool, run.factors, range);
     }
     return run;
 }
 
 /* Gives no groups if they would be too many. */
-static struct product_summary summarise_as_runs(struct pool *pool, products list,
+static struct product_summary summarise_as_runs(struct pool *pool, product_order list,
                                                 size_t max_groups) {
     struct product_summary summary = {.count = list.count};
     size_t first = 0;
@@ -102,23 +108,23 @@ static struct product_summary summarise_as_runs(struct pool *pool, products list
 }
 
 /* Groups all the products that have the tensors of the one at `first`, and marks them. */
-static struct product_group make_box(struct pool *pool, products list, size_t first,
+static struct product_group make_box(struct pool *pool, product_order list, size_t first,
                                      bool *is_grouped) {
-    const struct product *model = &list.items[first];
+    const struct product *model = list.items[first];
     struct product_group group = {.is_box = true};
     struct box boxes[MAX_FACTORS] = {0};
 
     for (size_t i = first; i < list.count; i++) {
-        if (!have_same_tensors(model, &list.items[i]))
+        if (!have_same_tensors(model, list.items[i]))
             continue;
 
         is_grouped[i] = true;
         group.count++;
         for (uint32_t j = 0; j < model->count; j++)
-            box_add(&boxes[j], &list.items[i].factors[j].position);
+            box_add(&boxes[j], &list.items[i]->factors[j].position);
     }
     if (group.count == 1)
-        return make_run(pool, model, 1);
+        return make_run(pool, &model, 1);
 
     for (uint32_t j = 0; j < model->count; j++)
         PUSH(pool, group.factors,
@@ -126,7 +132,7 @@ static struct product_group make_box(struct pool *pool, products list, size_t fi
     return group;
 }
 
-static struct product_summary summarise_as_boxes(struct pool *pool, products list,
+static struct product_summary summarise_as_boxes(struct pool *pool, product_order list,
                                                  size_t max_groups) {
     struct product_summary summary = {.count = list.count};
     bool *is_grouped = NEW(pool, bool, list.count);
@@ -145,22 +151,24 @@ static struct product_summary summarise_as_boxes(struct pool *pool, products lis
 }
 
 struct product_summary products_summarise(struct pool *pool, products list, size_t max_groups) {
-    struct product_summary in_order = summarise_as_runs(pool, list, max_groups);
+    product_order order = {0};
+    RESERVE(pool, order, list.count);
+    EACH(product, list)
+        PUSH(pool, order, product);
+
+    struct product_summary in_order = summarise_as_runs(pool, order, max_groups);
     if (in_order.groups.count == 1 || !list.count)
         return in_order;
-
-    products sorted = list;
-    sorted.items = pool_copy(pool, list.items, list.count * sizeof *list.items);
-    SORT(sorted, order_products);
+    SORT(order, order_products);
 
     /* The kernel's own order is given up only for one that takes fewer runs. */
     if (in_order.groups.count) {
-        struct product_summary shorter = summarise_as_runs(pool, sorted, in_order.groups.count - 1);
+        struct product_summary shorter = summarise_as_runs(pool, order, in_order.groups.count - 1);
         return shorter.groups.count ? shorter : in_order;
     }
 
-    struct product_summary runs = summarise_as_runs(pool, sorted, max_groups);
+    struct product_summary runs = summarise_as_runs(pool, order, max_groups);
     if (runs.groups.count)
         return runs;
-    return summarise_as_boxes(pool, sorted, max_groups);
+    return summarise_as_boxes(pool, order, max_groups);
 }
