@@ -17,13 +17,6 @@ struct map_entry {
     uint32_t hash;
 };
 
-/* Two rounds of multiplying by a large odd number, and folding the high half into the low. */
-uint64_t hash_mix(uint64_t hash, uint64_t value) {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15U + 0x632be59bd9b4e019U;
-    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93U;
-    return hash ^ hash >> 32;
-}
-
 uint64_t hash_bytes(const void *bytes, size_t size) {
     uint64_t hash = size;
     for (size_t i = 0; i < size; i += sizeof(uint64_t)) {

@@ -18,12 +18,7 @@ enum { E4M3_SIGN = 0x80, E4M3_MAGNITUDE = 0x7f, E4M3_BIAS = 7 };
 /* A tf32 is kept as an f32 whose low bits are zero. */
 enum { TF32_PADDING = 13 };
 
-static const struct {
-    const char *name;
-    uint8_t size;
-    uint8_t exponent_bits;
-    uint8_t fraction_bits;
-} types[TYPE_COUNT] = {
+const struct type_layout type_layouts[TYPE_COUNT] = {
     [TYPE_NONE] = {.name = "", .size = 0},
     [TYPE_PRED] = {.name = "pred", .size = 1},
     [TYPE_B8] = {.name = "b8", .size = 1},
@@ -53,7 +48,7 @@ static const struct {
 };
 
 const char *type_name(enum type type) {
-    return types[type].name;
+    return type_layouts[type].name;
 }
 
 enum type type_by_name(const char *name, size_t length) {
@@ -61,13 +56,9 @@ enum type type_by_name(const char *name, size_t length) {
         return TYPE_NONE;
 
     for (enum type type = TYPE_PRED; type < TYPE_COUNT; type++)
-        if (text_is_word(types[type].name, name, length))
+        if (text_is_word(type_layouts[type].name, name, length))
             return type;
     return TYPE_NONE;
-}
-
-unsigned type_size(enum type type) {
-    return types[type].size;
 }
 
 enum type type_of_size(unsigned size) {
@@ -91,7 +82,7 @@ enum type type_part(enum type type) {
 }
 
 int type_precision(enum type type) {
-    return types[type].fraction_bits + 1;
+    return type_layouts[type].fraction_bits + 1;
 }
 
 static double power_of_two(int exponent) {
@@ -121,7 +112,7 @@ static double e4m3_value(uint64_t bits) {
     if (fields == E4M3_MAGNITUDE)
         return (double)NAN;
 
-    int shift = HALF_FRACTION_BITS - types[TYPE_E4M3].fraction_bits;
+    int shift = HALF_FRACTION_BITS - type_layouts[TYPE_E4M3].fraction_bits;
     double magnitude = half_magnitude(fields << shift) * power_of_two(HALF_BIAS - E4M3_BIAS);
     return bits & E4M3_SIGN ? -magnitude : magnitude;
 }
@@ -171,8 +162,8 @@ static uint64_t round_magnitude(enum type type, uint64_t bits, enum rounding rou
 
     /* Below the lowest normal exponent, a bit is lost for each step. The limit keeps the shifts
      * defined, and is past all of the significand. */
-    int fraction_bits = types[type].fraction_bits;
-    int lowest_normal = 2 - (1 << (types[type].exponent_bits - 1));
+    int fraction_bits = type_layouts[type].fraction_bits;
+    int lowest_normal = 2 - (1 << (type_layouts[type].exponent_bits - 1));
     int lost_as_subnormal = MAX(lowest_normal - exponent, 0);
     int dropped = MIN(DOUBLE_FRACTION_BITS - fraction_bits + lost_as_subnormal, 62);
 
@@ -190,12 +181,13 @@ uint64_t number_round(enum type type, double value, enum rounding rounding) {
         return bits;
 
     int padding = type == TYPE_TF32 ? TF32_PADDING : 0;
-    uint64_t sign_bit = 1ULL << (types[type].fraction_bits + types[type].exponent_bits);
+    uint64_t sign_bit =
+        1ULL << (type_layouts[type].fraction_bits + type_layouts[type].exponent_bits);
     if (isnan(value))
         return (sign_bit - 1) << padding;
 
     bool negative = bits >> 63;
-    uint64_t infinity = sign_bit - (1ULL << types[type].fraction_bits);
+    uint64_t infinity = sign_bit - (1ULL << type_layouts[type].fraction_bits);
     if (type == TYPE_E4M3)
         infinity = E4M3_MAGNITUDE;
 

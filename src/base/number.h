@@ -37,6 +37,14 @@ enum type {
     TYPE_COUNT
 };
 
+/* Read these through the functions below. */
+extern const struct type_layout {
+    const char *name;
+    uint8_t size;
+    uint8_t exponent_bits;
+    uint8_t fraction_bits;
+} type_layouts[TYPE_COUNT];
+
 enum rounding {
     ROUND_NEAREST, /* ties go to the even neighbour */
     ROUND_ZERO,
@@ -48,7 +56,11 @@ enum rounding {
 const char *type_name(enum type type);
 /* TYPE_NONE if no type has the name, which is given without its dot. */
 enum type type_by_name(const char *name, size_t length);
-unsigned type_size(enum type type);
+
+static inline unsigned type_size(enum type type) {
+    return type_layouts[type].size;
+}
+
 /* The untyped type of a size in bytes. */
 enum type type_of_size(unsigned size);
 /* The type of each half of a packed pair; any other type is its own part. */

@@ -6,10 +6,6 @@ const struct ptx_operand *ptx_stored(const struct ptx_instruction *instruction) 
     return ptx_address(instruction) + (ptx_has(instruction, MOD_CAS) ? 2 : 1);
 }
 
-unsigned ptx_access_size(const struct ptx_instruction *instruction) {
-    return type_size(instruction->type) * instruction->width;
-}
-
 bool ptx_is_access(const struct ptx_instruction *instruction) {
     return ptx_address(instruction) && instruction->space != SPACE_PARAM &&
            ptx_effect(instruction) != EFFECT_SIGNAL;

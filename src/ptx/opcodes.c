@@ -3,11 +3,7 @@
 
 #include "ptx/ptx.h"
 
-static const struct {
-    const char *name;
-    const char *roles;
-    enum ptx_effect effect;
-} opcodes[OP_COUNT] = {
+const struct ptx_opcode_entry ptx_opcodes[OP_COUNT] = {
     [OP_UNKNOWN] = {.name = "", .roles = "ds", .effect = EFFECT_UNKNOWN},
     [OP_LABEL] = {.name = "", .roles = "-", .effect = EFFECT_HINT},
     [OP_DIRECTIVE] = {.name = "", .roles = "-", .effect = EFFECT_HINT},
@@ -106,7 +102,7 @@ static enum ptx_opcode match_opcode(const char *mnemonic) {
     enum ptx_opcode best = OP_UNKNOWN;
     size_t best_length = 0;
     for (enum ptx_opcode opcode = 0; opcode < OP_COUNT; opcode++) {
-        const char *name = opcodes[opcode].name;
+        const char *name = ptx_opcodes[opcode].name;
         if (name[0] != mnemonic[0])
             continue;
 
@@ -134,13 +130,9 @@ void ptx_decode_mnemonic(struct ptx_instruction *instruction, const char *mnemon
     const char *spelled = respell_barrier(mnemonic, buffer);
     instruction->opcode = match_opcode(spelled);
 
-    const char *rest = spelled + strlen(opcodes[instruction->opcode].name);
+    const char *rest = spelled + strlen(ptx_opcodes[instruction->opcode].name);
     for (const char *dot = strchr(rest, '.'); dot; dot = strchr(dot + 1, '.'))
         decode_word(instruction, dot + 1, strcspn(dot + 1, "."));
-}
-
-enum ptx_effect ptx_effect(const struct ptx_instruction *instruction) {
-    return opcodes[instruction->opcode].effect;
 }
 
 char ptx_role(const struct ptx_instruction *instruction, uint32_t operand) {
@@ -149,17 +141,7 @@ char ptx_role(const struct ptx_instruction *instruction, uint32_t operand) {
     if (instruction->opcode == OP_UNKNOWN && instruction->operands[operand].kind == OPERAND_ADDRESS)
         return '-';
 
-    const char *roles = opcodes[instruction->opcode].roles;
+    const char *roles = ptx_opcodes[instruction->opcode].roles;
     size_t last = strlen(roles) - 1;
     return roles[MIN(operand, last)];
-}
-
-const struct ptx_operand *ptx_address(const struct ptx_instruction *instruction) {
-    /* An address comes first, or just after the destination. */
-    const char *roles = opcodes[instruction->opcode].roles;
-    if (roles[0] == 'a')
-        return instruction->operands;
-    if (roles[1] == 'a')
-        return instruction->operands + 1;
-    return NULL;
 }

@@ -262,13 +262,30 @@ void ptx_normalise(struct pool *pool, struct ptx_kernel *kernel, bool fuse, unsi
 /* Sets the opcode, types, space, width and modifiers. The mnemonic must outlive the instruction. */
 void ptx_decode_mnemonic(struct ptx_instruction *instruction, const char *mnemonic);
 
-enum ptx_effect ptx_effect(const struct ptx_instruction *instruction);
+/* The lines of opcodes.def. Read them through the functions below. */
+extern const struct ptx_opcode_entry {
+    const char *name;
+    const char *roles;
+    enum ptx_effect effect;
+} ptx_opcodes[OP_COUNT];
+
+static inline enum ptx_effect ptx_effect(const struct ptx_instruction *instruction) {
+    return ptx_opcodes[instruction->opcode].effect;
+}
 
 /* 'd', 's', 'a' or '-': see opcodes.def. */
 char ptx_role(const struct ptx_instruction *instruction, uint32_t operand);
 
 /* The address of a load, a store, an atomic or an mbarrier's instruction; otherwise null. */
-const struct ptx_operand *ptx_address(const struct ptx_instruction *instruction);
+static inline const struct ptx_operand *ptx_address(const struct ptx_instruction *instruction) {
+    /* An address comes first, or just after the destination. */
+    const char *roles = ptx_opcodes[instruction->opcode].roles;
+    if (roles[0] == 'a')
+        return instruction->operands;
+    if (roles[1] == 'a')
+        return instruction->operands + 1;
+    return NULL;
+}
 
 const char *ptx_space_name(enum ptx_space space);
 
@@ -281,7 +298,9 @@ enum ptx_space ptx_space_by_name(const char *name, size_t length);
 const struct ptx_operand *ptx_stored(const struct ptx_instruction *instruction);
 
 /* In bytes, for one thread. */
-unsigned ptx_access_size(const struct ptx_instruction *instruction);
+static inline unsigned ptx_access_size(const struct ptx_instruction *instruction) {
+    return type_size(instruction->type) * instruction->width;
+}
 
 /* Whether it is an access to real memory, as against a parameter. */
 bool ptx_is_access(const struct ptx_instruction *instruction);
