@@ -345,19 +345,11 @@ static void check_access(struct race_search *search, struct instance instance) {
 }
 
 /* Whether a warp's global loads all lie to one side of every global store. */
-static bool reads_only_inputs(const struct race_search *search, uint32_t record, uint32_t site,
-                              uint32_t lanes) {
-    const struct history *history = search->history;
+static bool reads_only_inputs(const struct race_search *search, uint32_t record, uint32_t site) {
     const struct stores *stores = search->stores;
-    if (history->kernel->code.items[site].space != SPACE_GLOBAL)
-        return false;
-
-    struct instance extremes[2];
-    history_extremes(history, record, site, lanes, extremes);
-    if (history_access(history, extremes[1]).address < stores->global_start)
-        return true;
-    return history_access(history, extremes[0]).address >=
-           stores->global_start + stores->global_span;
+    struct pass_range stored = {stores->global_start, stores->global_start + stores->global_span};
+    return search->history->kernel->code.items[site].space == SPACE_GLOBAL &&
+           !history_may_start_in(search->history, record, site, stored);
 }
 
 /* Local memory is a thread's own, and no thread writes constants or parameters. */
@@ -370,12 +362,11 @@ static void check_record(struct race_search *search, uint32_t record) {
 
     EACH(site, history_segment(history, record)->accesses) {
         if (!threads_may_share(history->kernel->code.items[*site].space) ||
-            checker_is_repeat(search->checker, record, *site))
+            checker_is_repeat(search->checker, record, *site) ||
+            reads_only_inputs(search, record, *site))
             continue;
 
         uint32_t lanes = history_executed(history, record, *site);
-        if (!lanes || reads_only_inputs(search, record, *site, lanes))
-            continue;
         EACH_LANE(lane, lanes)
             check_access(search, (struct instance){.record = record, .site = *site, .lane = lane});
     }

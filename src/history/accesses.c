@@ -155,6 +155,34 @@ struct access history_access(const struct history *history, struct instance inst
     return accesses[instance.lane];
 }
 
+/* The least and the greatest word of a row. The loop has no branch, so that it is vectorised. */
+static void bound_row(struct open_row row, uint64_t *least, uint64_t *greatest) {
+    uint32_t low = UINT32_MAX;
+    uint32_t high = 0;
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
+        uint32_t word = row.base + row.pattern[lane];
+        low = MIN(low, word);
+        high = MAX(high, word);
+    }
+
+    *least = *least << 32 | low;
+    *greatest = *greatest << 32 | high;
+}
+
+bool history_may_start_in(const struct history *history, uint32_t record, uint32_t site,
+                          struct pass_range range) {
+    struct open_address open = open_address(history, record, site);
+    uint64_t least = 0;
+    uint64_t greatest = 0;
+    bound_row(open.high, &least, &greatest);
+    bound_row(open.low, &least, &greatest);
+
+    least += open.offset;
+    greatest += open.offset;
+    bool has_wrapped = greatest < least;
+    return has_wrapped || (least < range.end && greatest >= range.start);
+}
+
 void history_extremes(const struct history *history, uint32_t record, uint32_t site, uint32_t lanes,
                       struct instance extremes[2]) {
     const struct ptx_instruction *instruction = &history->kernel->code.items[site];

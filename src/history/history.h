@@ -286,6 +286,10 @@ void history_accesses(const struct history *history, uint32_t record, uint32_t s
 /* Whether two records of one warp are known to give a site the same addresses. */
 bool history_repeats_addresses(const struct history *history, uint32_t record, uint32_t other,
                                uint32_t site);
+/* False only if no lane of a record starts a site's access in a range. This is quick, and is for
+ * sites whose space is SPACE_GLOBAL. */
+bool history_may_start_in(const struct history *history, uint32_t record, uint32_t site,
+                          struct pass_range range);
 /* Of some lanes, which must not be none, those with the lowest and the highest address. */
 void history_extremes(const struct history *history, uint32_t record, uint32_t site, uint32_t lanes,
                       struct instance extremes[2]);

@@ -29,9 +29,14 @@ static bool scan_access(struct scan *scan, uint32_t record, uint32_t site) {
         return true;
 
     struct pass_range stored = scan->round->tracer->watch.stored;
-    uint32_t lanes = history_executed(history, record, site);
     bool is_store = ptx_effect(instruction) == EFFECT_STORE;
     unsigned size = ptx_access_size(instruction);
+    struct pass_range reaching = {stored.start - MIN(stored.start, size), stored.end};
+    if (!is_store && instruction->space == SPACE_GLOBAL &&
+        !history_may_start_in(history, record, site, reaching))
+        return true;
+
+    uint32_t lanes = history_executed(history, record, site);
     struct access accesses[WARP_SIZE];
     history_accesses(history, record, site, lanes, accesses);
 
