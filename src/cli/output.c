@@ -187,6 +187,8 @@ static bool give_name(const struct run *run, const char *private_path, const cha
         return FAIL(failure, "can't keep the earlier %s: %s; use -f, or another name", path,
                     strerror(errno));
 
+    /* ext4 would take a rename over a file for a request to flush the new one to the disk. */
+    unlink(path);
     if (rename(private_path, path))
         return FAIL(failure, "can't write %s: %s", path, strerror(errno));
     return true;

@@ -13,6 +13,9 @@ EMBED(schema_sql, "schema.sql");
 /* SQLite's default limit on a row, and room in it for the columns beside a blob. */
 enum { DEFAULT_LENGTH_LIMIT = 1000000000, ROW_OVERHEAD = 64 };
 
+/* Large pages are quicker to fill and to write, but each table takes at least one. */
+enum { MANY_EVENTS = 100000 };
+
 static void write_column(struct inserter *inserter, const struct column *column,
                          const void *member) {
     switch (column->kind) {
@@ -95,6 +98,8 @@ bool writer_add_slices(void *context, struct failure *failure) {
     struct writer *writer = context;
     struct inserter *inserter = &writer->inserter;
 
+    if (writer->trace->events.count > MANY_EVENTS)
+        inserter_execute(inserter, "PRAGMA page_size = 32768");
     inserter_execute(inserter, DATABASE_WITHOUT_JOURNAL "BEGIN");
     inserter_execute(inserter, schema_sql);
 

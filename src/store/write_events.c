@@ -93,7 +93,7 @@ static void add_event(struct packer *packer, uint32_t element, uint32_t id) {
     }
 
     struct inserter *inserter = &packer->writer->inserter;
-    insert_index(inserter, id);
+    insert_index(inserter, id == 0 ? id : NONE); /* SQLite then appends, with no search */
     insert_index(inserter, find_family(packer, &family));
     insert_index(inserter, find_number(packer, event));
     insert_integer(inserter, event->thread);
