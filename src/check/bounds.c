@@ -315,13 +315,11 @@ static void report_overrun(struct checker *checker, const struct overrun *overru
 }
 
 void check_bounds(struct checker *checker) {
-    const struct history *history = checker->history;
     struct bounds_check check = {.checker = checker};
 
     for (uint32_t record = 0; record < checker->record_end; record++)
-        EACH(site, history_segment(history, record)->accesses)
-            if (!checker_is_repeat(checker, record, *site))
-                check_warp_access(&check, record, *site);
+        EACH(site, *checker_new_accesses(checker, record))
+            check_warp_access(&check, record, *site);
 
     EACH(overrun, check.overruns)
         report_overrun(checker, overrun);

@@ -19,28 +19,40 @@ static uint64_t hash_row(const struct log *log, struct log_row row, uint64_t *pa
     return *pattern_hash + row.base;
 }
 
-/* A hash of which lanes of a record accessed which shared addresses. */
-static uint64_t hash_shared_accesses(const struct history *history, uint32_t index,
-                                     uint64_t *pattern_hashes) {
-    const struct log_record *record = history_record(history, index);
-    uint64_t hash = hash_mix(hash_mix(record->segment, record->logged_warp), record->lanes);
-
+/* The shared accesses of a segment whose rows tell where all of them went. Unrolled accesses take
+ * their addresses from one row, so the first of those is enough. */
+static index_list find_telling_sites(const struct history *history,
+                                     const struct plan_segment *segment) {
+    index_list sites = {0};
     uint32_t last_row = 0;
-    EACH(site, history_segment(history, index)->accesses) {
+
+    EACH(site, segment->accesses) {
         if (history->kernel->code.items[*site].space != SPACE_SHARED)
             continue;
         const struct plan_site *planned = &history->log->plan->sites[*site];
+        if (planned->guard_row || planned->address_row != last_row)
+            PUSH(history->pool, sites, *site);
+        last_row = planned->address_row;
+    }
+    return sites;
+}
 
-        bool may_lack_lanes = planned->guard_row || history->stopped[index];
-        if (may_lack_lanes)
+/* A hash of which lanes of a record accessed which shared addresses. */
+static uint64_t hash_shared_accesses(const struct history *history, uint32_t index,
+                                     index_list sites, uint64_t *pattern_hashes) {
+    const struct log_record *record = history_record(history, index);
+    uint64_t hash = hash_mix(hash_mix(record->segment, record->logged_warp), record->lanes);
+    EACH_LANE(lane, history->stopped[index])
+        hash = hash_mix(hash_mix(hash, lane), history_stop_site(history, index, lane));
+
+    EACH(site, sites) {
+        const struct plan_site *planned = &history->log->plan->sites[*site];
+        if (planned->guard_row)
             hash = hash_mix(hash, history_executed(history, index, *site));
-
-        /* Unrolled accesses take their addresses from one row, which is hashed once. */
-        if (planned->address_row && planned->address_row != last_row) {
+        if (planned->address_row) {
             struct log_row row = log_row(history->log, record, planned->address_row);
             hash = hash_mix(hash, hash_row(history->log, row, pattern_hashes));
         }
-        last_row = planned->address_row;
     }
     return hash;
 }
@@ -53,12 +65,17 @@ static uint64_t **hash_epochs(const struct history *history) {
     for (size_t slot = 0; slot < log->blocks.count; slot++)
         hashes[slot] = NEW(history->pool, uint64_t, history->blocks[slot].clocks.count);
 
+    index_list *telling_sites = NEW(history->pool, index_list, log->plan->segments.count);
+    for (size_t i = 0; i < log->plan->segments.count; i++)
+        telling_sites[i] = find_telling_sites(history, &log->plan->segments.items[i]);
+
     /* The records' hashes are added, because the order in which warps were logged is luck. */
     uint64_t *pattern_hashes = NEW(history->pool, uint64_t, log->patterns.count);
     for (uint32_t record = 0; record < log->records.count; record++) {
         uint32_t slot = history_slot(history, record);
         uint32_t epoch = history->epochs[record];
-        hashes[slot][epoch] += hash_shared_accesses(history, record, pattern_hashes);
+        index_list sites = telling_sites[history_record(history, record)->segment];
+        hashes[slot][epoch] += hash_shared_accesses(history, record, sites, pattern_hashes);
     }
     return hashes;
 }
@@ -123,9 +140,7 @@ static void spend_budget(struct checker *checker) {
         /* A repeat counts as checked, and costs nothing. */
         checker->record_end = record + 1;
         checker->checked += lane_count * accesses->count;
-        EACH(site, *accesses)
-            if (!checker_is_repeat(checker, record, *site))
-                spent += lane_count;
+        spent += lane_count * checker_new_accesses(checker, record)->count;
     }
 }
 

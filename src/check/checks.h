@@ -28,11 +28,11 @@ void tiles_collect(struct checker *checker);
 /* Sets the checker's `is_repeat`, `record_end`, `checked` and `unchecked`. */
 void budget_plan(struct checker *checker);
 
-/* Whether an access is to shared memory, in an epoch that repeats an earlier one. */
-static inline bool checker_is_repeat(const struct checker *checker, uint32_t record,
-                                     uint32_t site) {
-    return checker->is_repeat[record] &&
-           checker->history->kernel->code.items[site].space == SPACE_SHARED;
+/* The sites of a record's accesses, less any shared ones that only repeat an earlier epoch's. */
+static inline const index_list *checker_new_accesses(const struct checker *checker,
+                                                     uint32_t record) {
+    const struct plan_segment *segment = history_segment(checker->history, record);
+    return checker->is_repeat[record] ? &segment->unshared : &segment->accesses;
 }
 
 /* checker.c: questions about an access. A site is the kernel's here, not the trace's. */

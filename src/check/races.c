@@ -360,9 +360,9 @@ static bool threads_may_share(enum ptx_space space) {
 static void check_record(struct race_search *search, uint32_t record) {
     const struct history *history = search->history;
 
-    EACH(site, history_segment(history, record)->accesses) {
+    EACH(site, *checker_new_accesses(search->checker, record)) {
         if (!threads_may_share(history->kernel->code.items[*site].space) ||
-            checker_is_repeat(search->checker, record, *site) ||
+
             reads_only_inputs(search, record, *site))
             continue;
 

@@ -86,7 +86,7 @@ void tiles_collect(struct checker *checker) {
         if (!epoch_is_kept(history, record))
             continue;
 
-        EACH(site, history_segment(history, record)->accesses) {
+        EACH(site, history_segment(history, record)->unshared) {
             if (!may_load_global(&history->kernel->code.items[*site]))
                 continue;
             EACH_LANE(lane, history_executed(history, record, *site)) {

@@ -230,6 +230,8 @@ static void add_to_segment(struct planner *planner, uint32_t site) {
 
     if (ptx_is_access(instruction)) {
         PUSH(planner->pool, segment->accesses, site);
+        if (instruction->space != SPACE_SHARED)
+            PUSH(planner->pool, segment->unshared, site);
         if (ptx_effect(instruction) != EFFECT_LOAD)
             PUSH(planner->pool, segment->stores, site);
     }

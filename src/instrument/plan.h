@@ -46,6 +46,7 @@ struct plan_segment {
 
     bool arrives;        /* the next segment starts by waiting */
     index_list accesses; /* sites */
+    index_list unshared; /* those of them whose space isn't SPACE_SHARED */
     index_list stores;   /* sites, those of atomics included */
 };
 

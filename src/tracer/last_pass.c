@@ -65,7 +65,7 @@ static bool scan_log(void *context, struct failure *failure) {
     (void)failure;
 
     for (uint32_t record = 0; record < history->log->records.count; record++)
-        EACH(site, history_segment(history, record)->accesses)
+        EACH(site, history_segment(history, record)->unshared)
             if (!scan_access(scan, record, *site))
                 return false;
 
