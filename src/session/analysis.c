@@ -1,7 +1,8 @@
 /* The part of a launch's analysis that overlaps the program.
  *
  * It runs on a thread of its own, so that the session can go on answering the agent. The two share
- * only what neither changes: the options, the kernel's PTX and the call sites. */
+ * only what neither changes: the options, the kernel's PTX and the call sites. After it, a third
+ * thread writes the draft of the trace's file. */
 #include "session/session.h"
 
 static bool finish(void *context, struct failure *failure) {
@@ -20,6 +21,8 @@ static void *run_analysis(void *context) {
     session->has_analysis_failed = !failure_guard(finish, tracer, &session->analysis_failure);
     pool_fail_nth(0);
     tracer_trim(tracer);
+    if (!session->has_analysis_failed && session->drafted == session->analysed)
+        session->draft = draft_start(&tracer->trace);
     return NULL;
 }
 
@@ -27,6 +30,7 @@ static void *run_analysis(void *context) {
 static void take_result(struct session *session) {
     if (session->has_analysis_failed) {
         session->analysed->uses = 0;
+        session_drop_draft(session, session->analysed);
         tracer_release(&session->analysed->tracer);
 
         session->selection.is_active = false;
@@ -53,18 +57,34 @@ void session_join_analysis(struct session *session) {
 
 /* The slices of several launches are renumbered as they are joined, and --follow adds to them. A
  * saved output may be too large to keep in memory once more. */
-void session_start_draft(struct session *session) {
+static const struct traced_launch *find_launch_to_draft(const struct session *session) {
     if (session->setup.rerun || session->options.follow || session->options.save_output)
-        return;
+        return NULL;
 
-    const struct trace *sole = NULL;
+    const struct traced_launch *sole = NULL;
     EACH(traced, session->traced) {
-        if (!(*traced)->uses)
-            continue;
-        if (sole)
-            return;
-        sole = &(*traced)->tracer.trace;
+        if ((*traced)->uses && sole)
+            return NULL;
+        if ((*traced)->uses)
+            sole = *traced;
     }
-    if (sole)
-        session->draft = draft_start(sole);
+    return sole;
+}
+
+void session_plan_draft(struct session *session) {
+    if (!session->drafted)
+        session->drafted = find_launch_to_draft(session);
+}
+
+void session_start_draft(struct session *session) {
+    if (session->drafted && !session->draft)
+        session->draft = draft_start(&session->drafted->tracer.trace);
+}
+
+void session_drop_draft(struct session *session, const struct traced_launch *traced) {
+    if (session->drafted != traced)
+        return;
+    draft_free(session->draft);
+    session->draft = NULL;
+    session->drafted = NULL;
 }

@@ -216,6 +216,7 @@ static void drop_trace(struct session *session, struct traced_launch *dropped) {
     session->traced.count--;
     for (; index < session->traced.count; index++)
         session->traced.items[index] = session->traced.items[index + 1];
+    session_drop_draft(session, dropped);
     tracer_release(&dropped->tracer);
     free(dropped);
 }

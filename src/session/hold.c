@@ -187,10 +187,14 @@ static void keep_trace(struct held_launch *held) {
         PUSH(&session->pool, session->awaited, {.probe = probe, .wanted_value = NONE});
     }
 
-    if (held->traced->tracer.unfinished)
+    if (plan->elements.count && selection_has_all_elements(&session->selection))
+        session_plan_draft(session);
+    if (held->traced->tracer.unfinished) {
         session_start_analysis(session, held->traced);
-    else
+    } else {
         tracer_trim(&held->traced->tracer);
+        session_start_draft(session);
+    }
 }
 
 static void note_failed_tracing(struct held_launch *held, bool is_misdeclared, const char *reason) {

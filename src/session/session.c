@@ -184,6 +184,7 @@ static void *run_session(void *context) {
 
     disconnect(session);
     session_join_analysis(session);
+    session_plan_draft(session);
     session_start_draft(session);
     return NULL;
 }

@@ -97,6 +97,7 @@ struct session {
     pthread_t analysis_thread;
     bool has_analysis_failed;
     struct failure analysis_failure;
+    const struct traced_launch *drafted; /* whose trace the draft is to be of, or null */
 
     struct put_off_launch put_off;
     struct failure fatal_error; /* that ended the session early */
@@ -139,7 +140,11 @@ void session_let_go(struct session *session);
 /* analysis.c: finishes a launch's trace on the second thread, and waits for that. */
 void session_start_analysis(struct session *session, struct traced_launch *traced);
 void session_join_analysis(struct session *session);
-/* Once the process has gone: starts the draft, if it is likely to be right. */
+/* These three are for when no analysis is under way. The first is called once no other launch is
+ * likely to be traced, and chooses the one to draft, if any. That starts when its analysis ends, or
+ * with the second. The third comes before a launch's trace is released. */
+void session_plan_draft(struct session *session);
 void session_start_draft(struct session *session);
+void session_drop_draft(struct session *session, const struct traced_launch *traced);
 
 #endif

@@ -92,10 +92,17 @@ static bool is_same_site(const struct site *a, const struct site *b) {
                          a->column == b->column && a->in_library == b->in_library);
 }
 
+/* Joining traces doesn't copy a saved launch's memory. */
+static bool is_same_saved(const struct saved_launch *a, const struct saved_launch *b) {
+    return a->launch == b->launch && a->memory.items == b->memory.items &&
+           a->memory.count == b->memory.count;
+}
+
 static bool has_same_slices(const struct trace *drafted, const struct trace *finished) {
     if (finished->events.count != drafted->events.count ||
         finished->edges.count != drafted->edges.count ||
         finished->elements.count != drafted->elements.count ||
+        finished->saved_launches.count != drafted->saved_launches.count ||
         finished->tensors.count < drafted->tensors.count ||
         finished->sites.count < drafted->sites.count)
         return false;
@@ -111,6 +118,9 @@ static bool has_same_slices(const struct trace *drafted, const struct trace *fin
         is_same &= is_same_tensor(&drafted->tensors.items[i], &finished->tensors.items[i]);
     for (size_t i = 0; i < drafted->sites.count; i++)
         is_same &= is_same_site(&drafted->sites.items[i], &finished->sites.items[i]);
+    for (size_t i = 0; i < drafted->saved_launches.count; i++)
+        is_same &=
+            is_same_saved(&drafted->saved_launches.items[i], &finished->saved_launches.items[i]);
     return is_same;
 }
 

@@ -1,9 +1,9 @@
 /* A trace's file, begun before the trace is whole.
  *
  * Nearly all of a file is its slices, and those are known once their launch has been analysed. But
- * the trace needs the program's exit status, and a process takes long to end after it has used a
- * GPU. So a thread writes the slices meanwhile. It writes to memory, since no file may appear while
- * the program runs. A draft only saves time: one that fails or proves wrong is done without. */
+ * the trace needs the rest of the program's run, and its exit status. So a thread writes the slices
+ * meanwhile. It writes to memory, since no file may appear while the program runs. A draft only
+ * saves time: one that fails or proves wrong is done without. */
 #ifndef STORE_DRAFT_H
 #define STORE_DRAFT_H
 

@@ -42,6 +42,11 @@ static void write_memory(struct inserter *inserter, const struct saved_launch *s
     }
 }
 
+void saved_memory_write(struct inserter *inserter, const struct trace *trace) {
+    EACH(saved, trace->saved_launches)
+        write_memory(inserter, saved);
+}
+
 void saved_launches_write(struct inserter *inserter, const struct trace *trace) {
     module_list modules = {0};
 
@@ -61,7 +66,6 @@ void saved_launches_write(struct inserter *inserter, const struct trace *trace) 
         insert_compressed(inserter, saved->arguments, saved->argument_size);
         for (int axis = 0; axis < 3; axis++)
             insert_integer(inserter, saved->shape.cluster[axis]);
-        write_memory(inserter, saved);
     }
 }
 

@@ -5,6 +5,8 @@
 #include "model/trace.h"
 #include "store/inserter.h"
 
+void saved_memory_write(struct inserter *inserter, const struct trace *trace);
+/* All the rest of them. */
 void saved_launches_write(struct inserter *inserter, const struct trace *trace);
 
 /* False if the tables are damaged. The caller finalizes `*statement`, so that running out of memory

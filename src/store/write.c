@@ -103,6 +103,7 @@ bool writer_add_slices(void *context, struct failure *failure) {
     inserter_execute(inserter, DATABASE_WITHOUT_JOURNAL "BEGIN");
     inserter_execute(inserter, schema_sql);
 
+    saved_memory_write(inserter, writer->trace);
     writer_add_events(writer);
     for (uint32_t element = 0; element < writer->trace->elements.count; element++) {
         derive_sum(writer, element);

@@ -14,7 +14,7 @@ struct writer {
 struct table;
 
 /* write.c. The two halves of a trace, in this order, each for a failure_guard whose context is the
- * writer. The first is the schema, and the tables that grow with the slices. */
+ * writer. The first is the schema, the tables that grow with the slices, and saved memory. */
 bool writer_add_slices(void *context, struct failure *failure);
 bool writer_add_rest(void *context, struct failure *failure);
 /* Follows them, even if they have failed. Closes the database. */

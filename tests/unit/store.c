@@ -228,14 +228,20 @@ START_TEST(a_released_trace_is_saved_again_unchanged) {
 }
 END_TEST
 
+static void make_two_alike(struct trace *drafted, struct trace *finished) {
+    make_trace();
+    ck_assert(store_load(&test_pool, "trace.db", true, drafted, &failure));
+    ck_assert(store_load(&test_pool, "trace.db", true, finished, &failure));
+    finished->saved_launches.items[0].memory = drafted->saved_launches.items[0].memory;
+}
+
 START_TEST(a_draft_gives_the_file_that_saving_does) {
-    static const char *const views[] = {"events",       "edges", "elements", "weights",
-                                        "partial_sums", "terms", "findings", "info"};
+    static const char *const views[] = {"events",   "edges",        "elements",
+                                        "weights",  "partial_sums", "terms",
+                                        "findings", "info",         "tt_saved_memory"};
     struct trace drafted;
     struct trace finished;
-    make_trace();
-    ck_assert(store_load(&test_pool, "trace.db", true, &drafted, &failure));
-    ck_assert(store_load(&test_pool, "trace.db", true, &finished, &failure));
+    make_two_alike(&drafted, &finished);
 
     struct draft *draft = draft_start(&drafted);
     trace_set_note(&finished, "status", "7");
@@ -259,6 +265,7 @@ enum late_change {
     LATE_ROOT,
     LATE_STRIDE,
     LATE_OP,
+    LATE_MEMORY,
     LATE_EVENT,
     LATE_CHANGES
 };
@@ -266,9 +273,7 @@ enum late_change {
 START_TEST(a_draft_of_other_slices_is_not_saved) {
     struct trace drafted;
     struct trace finished;
-    make_trace();
-    ck_assert(store_load(&test_pool, "trace.db", true, &drafted, &failure));
-    ck_assert(store_load(&test_pool, "trace.db", true, &finished, &failure));
+    make_two_alike(&drafted, &finished);
 
     switch (_i) {
     case LATE_BITS: finished.events.items[5].bits++; break;
@@ -276,6 +281,7 @@ START_TEST(a_draft_of_other_slices_is_not_saved) {
     case LATE_ROOT: finished.elements.items[0].root--; break;
     case LATE_STRIDE: finished.tensors.items[0].strides[0]++; break;
     case LATE_OP: finished.sites.items[LAST(finished.events).site].op = "neg.f32"; break;
+    case LATE_MEMORY: finished.saved_launches.items[0].memory.count--; break;
     default: PUSH(&test_pool, finished.events, LAST(finished.events)); break;
     }
 
