@@ -17,18 +17,18 @@ static bool prepare_ring(struct replay *replay, bool wants_ring, struct pass_sta
     if (!buffers->control)
         buffers->control = backend_allocate_mapped(replay->backend, sizeof *buffers->control,
                                                    &buffers->control_address);
-    if (wants_ring && !buffers->ring)
+    /* The words of an earlier pass would carry the very tags that this one uses. */
+    if (wants_ring && buffers->ring)
+        memset(buffers->ring, 0, ring_size);
+    else if (wants_ring)
         buffers->ring = backend_allocate_mapped(replay->backend, ring_size, &buffers->ring_address);
     if (!buffers->control || (wants_ring && !buffers->ring))
         return FAIL(failure,
                     "can't map host memory for the ring buffer; try a smaller --ring-size");
 
-    /* The words of an earlier pass would carry the very tags that this one uses. */
     *buffers->control = (struct ring_control){0};
-    if (wants_ring) {
+    if (wants_ring)
         buffers->ring_size = ring_size;
-        memset(buffers->ring, 0, ring_size);
-    }
 
     state->control = buffers->control_address;
     state->ring = buffers->ring_address;
