@@ -10,6 +10,16 @@
 /* A launch that has run for less than this when Ctrl-C comes was not what the user waited for. */
 #define INTERRUPTIBLE_SECONDS 0.5
 
+/* A flood is a long run of launches of one kernel, each this soon after the last. */
+#define FLOOD_INTERVAL 5e-5
+enum { SHORTEST_FLOOD = 32 };
+
+static struct {
+    const struct agent_kernel *kernel;
+    uint32_t count;
+    double last_time;
+} flood;
+
 /* What the command wants done once the held launch has ended. */
 static struct {
     struct probe *probes;
@@ -33,10 +43,28 @@ static struct launch_report describe_launch(const struct launch *launch,
         .kernel = kernel->number, .shape = launch->shape, .has_arguments = launch->arguments};
 }
 
+static bool continues_flood(const struct agent_kernel *kernel) {
+    double now = clock_seconds();
+    bool follows = kernel == flood.kernel && now - flood.last_time < FLOOD_INTERVAL;
+
+    flood.kernel = kernel;
+    flood.count = follows ? flood.count + 1 : 0;
+    flood.last_time = now;
+    return flood.count >= SHORTEST_FLOOD;
+}
+
+/* To take a call site costs more than a launch. Where the command needs one that it wasn't given,
+ * it runs the program again. */
+static uint32_t find_call_site(const struct launch *launch, const struct agent_kernel *kernel) {
+    if (launch->node_site)
+        return *launch->node_site;
+    return continues_flood(kernel) && !connection.needs_calls ? NONE : agent_call_site();
+}
+
 static void report_launch(const struct launch *launch, const struct agent_kernel *kernel,
                           bool may_be_held) {
     struct report report = {.kind = REPORT_LAUNCH,
-                            .call_site = launch->node_site ? *launch->node_site : agent_call_site(),
+                            .call_site = find_call_site(launch, kernel),
                             .launch = describe_launch(launch, kernel)};
     report.launch.may_be_held = may_be_held;
     connection_report(report, launch->arguments, launch->argument_size);
