@@ -59,6 +59,7 @@ enum backend_progress backend_poll(struct backend *backend, struct backend_modul
  * room. */
 uint64_t backend_allocate(struct backend *backend, size_t size);
 void backend_release(struct backend *backend, uint64_t address);
+/* The memory starts as zeros. */
 void *backend_allocate_mapped(struct backend *backend, size_t size, uint64_t *device_address);
 void backend_release_mapped(struct backend *backend, void *memory);
 

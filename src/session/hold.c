@@ -187,7 +187,7 @@ static void keep_trace(struct held_launch *held) {
         PUSH(&session->pool, session->awaited, {.probe = probe, .wanted_value = NONE});
     }
 
-    if (plan->elements.count && selection_has_all_elements(&session->selection))
+    if (plan->elements.count && !selection_wants_elements(&session->selection))
         session_plan_draft(session);
     if (held->traced->tracer.unfinished) {
         session_start_analysis(session, held->traced);

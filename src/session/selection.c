@@ -18,7 +18,7 @@ bool selection_has_all_elements(const struct selection *selection) {
     return true;
 }
 
-static bool wants_elements(const struct selection *selection) {
+bool selection_wants_elements(const struct selection *selection) {
     const struct options *options = selection->options;
     if (options->launch == LAUNCH_LAST)
         return options->elements.count > 0;
@@ -98,7 +98,7 @@ struct goals selection_find_goals(struct selection *selection, const struct laun
         return goals;
 
     goals.block = wants_block(options, kernel);
-    if (wants_elements(selection)) {
+    if (selection_wants_elements(selection)) {
         goals.elements = is_declared(options, kernel);
 
         /* Its macros may be there, in PTX that we can't get at. */
@@ -125,7 +125,7 @@ struct launch_filter selection_filter(const struct selection *selection, uint32_
     }
 
     filter.skip = (uint64_t)MAX(options->launch_skip - selection->named_count, 0);
-    filter.wants_elements = wants_elements(selection);
+    filter.wants_elements = selection_wants_elements(selection);
     if (options->launch >= 0) {
         filter.first_launch = (uint32_t)MIN(options->launch, UINT32_MAX);
         filter.end_launch = (uint32_t)MIN(options->launch + 1, UINT32_MAX);

@@ -92,6 +92,8 @@ uint32_t selection_kernel_flags(const struct selection *selection,
 struct lookout selection_lookout(const struct selection *selection,
                                  const struct session_kernel *kernel);
 bool selection_has_all_elements(const struct selection *selection);
+/* Whether a later launch may yet be the answer for one. */
+bool selection_wants_elements(const struct selection *selection);
 
 void miss_note(struct miss *miss, enum miss_rank rank, const char *reason);
 /* Notes for every element that a kernel can't be traced. */
