@@ -152,13 +152,30 @@ static void measure_run(const char *command, int run, struct cost *cost) {
         strtod(query("trace.db", "SELECT value FROM info WHERE key = 'pass_seconds'"), NULL);
 }
 
-/* An extra first run fills the caches of the driver, of Triton and of the file system. */
+/* Peers take turns, so that a slow spell of the machine falls on them alike. An extra first run
+ * fills the caches of the driver, of Triton and of the file system. */
+static void measure_in_turns(const char *const *commands, size_t count, struct cost *costs) {
+    memset(costs, 0, count * sizeof *costs);
+    for (int run = -1; run < repeats; run++)
+        for (size_t i = 0; i < count; i++)
+            measure_run(commands[i], MAX(run, 0), &costs[i]);
+}
+
 static struct cost measure(const char *command) {
-    struct cost cost = {0};
-    measure_run(command, 0, &cost);
-    for (int run = 0; run < repeats; run++)
-        measure_run(command, run, &cost);
+    struct cost cost;
+    measure_in_turns(&command, 1, &cost);
     return cost;
+}
+
+struct pair {
+    struct cost plain;
+    struct cost traced;
+};
+
+static struct pair measure_pair(const char *plain, const char *traced) {
+    struct cost costs[2];
+    measure_in_turns((const char *[]){plain, traced}, COUNT_OF(costs), costs);
+    return (struct pair){costs[0], costs[1]};
 }
 
 /* For a peer that is too slow to run again. Only its times are given. */
@@ -208,31 +225,45 @@ static bool has_triton(const char *backend) {
 
 /* ---- Long slices, on either backend ---- */
 
-static void show_own_cost(struct cost cost) {
-    show("the whole command", cost.wall, "s");
-    show_at_most("the command's own processor time", cost.own, "s", 5);
-    show_at_most("the largest process", cost.megabytes, "MB", 1000);
-    show_at_most("the trace", cost.trace_megabytes, "MB", 100);
+/* Python takes seconds to import PyTorch, so the time is what tracing adds to that. The memory is
+ * that of the larger process. */
+static void show_added_cost(struct pair pair) {
+    show("the untraced process", pair.plain.wall, "s");
+    show_at_most("wall time added", minus(pair.traced.wall, pair.plain.wall), "s", 5);
+    show("the command's own processor time", pair.traced.own, "s");
+    show_at_most("the larger process", pair.traced.megabytes, "MB", 1000);
+    show_at_most("the trace", pair.traced.trace_megabytes, "MB", 100);
     show_answer();
 }
 
+/* With no GPU, a Triton kernel runs only under the command. It then just lists the launches. */
+static const char *untraced(const char *backend) {
+    return strcmp(backend, "cpu") == 0
+               ? "tigertail run --backend cpu -f --check none -o listed.db --"
+               : "";
+}
+
 static void bench_long_matmul(const char *backend, int side) {
-    if (has_triton(backend))
-        show_own_cost(measure(
-            pool_format(&test_pool,
-                        "FAULTY=1 BACKEND=%s tigertail run --backend %s -f --trace-elem 5,7 "
-                        "--expect 'c = a @ b' -- " TIMED_TRITON "matmul %d %d 8192",
-                        backend, backend, side, side)));
+    if (!has_triton(backend))
+        return;
+    const char *program = pool_format(&test_pool, TIMED_TRITON "matmul %d %d 8192", side, side);
+    show_added_cost(measure_pair(
+        pool_format(&test_pool, "FAULTY=1 BACKEND=%s %s %s", backend, untraced(backend), program),
+        pool_format(&test_pool,
+                    "FAULTY=1 BACKEND=%s tigertail run --backend %s -f --trace-elem 5,7 --expect "
+                    "'c = a @ b' -- %s",
+                    backend, backend, program)));
 }
 
 static void bench_long_attention(const char *backend, int rows) {
     if (!has_triton(backend))
         return;
-    const char *command = pool_format(&test_pool,
-                                      "BACKEND=%s tigertail run --backend %s -f --trace-elem %d,7 "
-                                      "-- " TIMED_TRITON "attention 8192 %d",
-                                      backend, backend, rows - 1, rows);
-    show_own_cost(measure(command));
+    const char *program = pool_format(&test_pool, TIMED_TRITON "attention 8192 %d", rows);
+    const char *command =
+        pool_format(&test_pool, "BACKEND=%s tigertail run --backend %s -f --trace-elem %d,7 -- %s",
+                    backend, backend, rows - 1, program);
+    show_added_cost(measure_pair(
+        pool_format(&test_pool, "BACKEND=%s %s %s", backend, untraced(backend), program), command));
 
     shell("mv trace.db good.db");
     measure_once(pool_format(&test_pool, "FAULTY=1 %s", command));
@@ -260,10 +291,17 @@ static struct series times_the_launch(struct cost traced, struct cost plain) {
 }
 
 static void bench_gpu_gemm(void) {
-    struct cost plain = measure("timed gemm 4096");
-    struct cost printed = measure("timed_printf gemm 4096");
-    struct cost cold = measure("CUDA_CACHE_DISABLE=1 " TRACE_ELEMENT "-- timed gemm 4096");
-    struct cost traced = measure(TRACE_ELEMENT "-- timed gemm 4096");
+    static const char *const commands[] = {"timed gemm 4096", "timed_printf gemm 4096",
+                                           "CUDA_CACHE_DISABLE=1 " TRACE_ELEMENT
+                                           "-- timed gemm 4096",
+                                           TRACE_ELEMENT "-- timed gemm 4096"};
+    struct cost costs[COUNT_OF(commands)];
+    measure_in_turns(commands, COUNT_OF(commands), costs);
+
+    struct cost plain = costs[0];
+    struct cost printed = costs[1];
+    struct cost cold = costs[2];
+    struct cost traced = costs[3];
     struct series added = minus(traced.wall, plain.wall);
     struct series added_by_printf = minus(printed.wall, plain.wall);
 
@@ -300,17 +338,18 @@ static void bench_gpu_whole_grid(void) {
 }
 
 static void bench_gpu_launches(void) {
-    struct cost plain = measure("timed launches 10000");
-    struct cost listed = measure("tigertail run -f -- timed launches 10000");
+    struct pair pair =
+        measure_pair("timed launches 10000", "tigertail run -f -- timed launches 10000");
 
-    show_at_most("their loop, times untraced", ratio(listed.timed, plain.timed), "", 1.15);
-    show("the process, times untraced", ratio(listed.wall, plain.wall), "");
+    show_at_most("their loop, times untraced", ratio(pair.traced.timed, pair.plain.timed), "",
+                 1.15);
+    show("the process, times untraced", ratio(pair.traced.wall, pair.plain.wall), "");
 }
 
 static void bench_gpu_large_gemm(void) {
-    struct cost plain = measure("timed gemm 16384");
-    struct cost traced = measure(TRACE_ELEMENT "-- timed gemm 16384");
-    struct series added = minus(traced.wall, plain.wall);
+    struct pair pair = measure_pair("timed gemm 16384", TRACE_ELEMENT "-- timed gemm 16384");
+    struct cost plain = pair.plain;
+    struct series added = minus(pair.traced.wall, plain.wall);
 
     show("untraced launch", milliseconds(plain.timed), "ms");
     show("wall time added", milliseconds(added), "ms");
@@ -360,24 +399,35 @@ static struct series time_triple_loop(void) {
     return seconds;
 }
 
-#define TILED_GEMM TRACE_ON_CPU "-- sgemm_tiled m=512 n=512 k=512 terms=10000"
+#define TILED_GEMM "-- sgemm_tiled m=512 n=512 k=512 terms=10000"
 
+/* Two cores may share one's circuits. Two runs at once, one on each, show how much they can give.
+ */
 static void bench_cpu_gemm(void) {
+    static const char *const commands[] = {
+        "taskset -c 0 " TRACE_ON_CPU TILED_GEMM, "taskset -c 0,1 " TRACE_ON_CPU TILED_GEMM,
+        "sh -c 'for core in 0 1; do taskset -c $core " TRACE_ON_CPU "-o $core.db " TILED_GEMM
+        " & done; wait'"};
     struct series loop = time_triple_loop();
-    struct cost one_core = measure("taskset -c 0 " TILED_GEMM);
-    struct cost two_cores = measure("taskset -c 0,1 " TILED_GEMM);
+    struct cost costs[COUNT_OF(commands)];
+    measure_in_turns(commands, COUNT_OF(commands), costs);
 
+    struct series one_core = costs[0].wall;
     show("a scalar triple loop in C", milliseconds(loop), "ms");
-    show("traced on one core", milliseconds(one_core.wall), "ms");
-    show_at_most("the same, times the loop", ratio(one_core.wall, loop), "", 3);
-    show_at_least("two cores, times as fast", ratio(one_core.wall, two_cores.wall), "", 1.8);
+    show("traced on one core", milliseconds(one_core), "ms");
+    show_at_most("the same, times the loop", ratio(one_core, loop), "", 3);
+    show_at_least("two cores, times as fast", ratio(one_core, costs[1].wall), "", 1.8);
+    show("two runs at once, times as much work", ratio(plus(one_core, one_core), costs[2].wall),
+         "");
 }
 
 static void bench_cpu_triton(void) {
     if (!has_triton("cpu"))
         return;
-    struct cost interpreted = measure("TRITON_INTERPRET=1 " TIMED_TRITON "matmul 512 512 512");
-    struct cost traced = measure(TRACE_ON_CPU "-- " TIMED_TRITON "matmul 512 512 512");
+    struct pair pair = measure_pair("TRITON_INTERPRET=1 " TIMED_TRITON "matmul 512 512 512",
+                                    TRACE_ON_CPU "-- " TIMED_TRITON "matmul 512 512 512");
+    struct cost interpreted = pair.plain;
+    struct cost traced = pair.traced;
 
     show("TRITON_INTERPRET=1, untraced", interpreted.wall, "s");
     show("traced, with the kernel in Triton's cache", traced.wall, "s");
@@ -436,28 +486,32 @@ static void bench_reading(void) {
     globfree(&queries);
 }
 
-/* The programs' commands end with the name of a size. */
+/* The programs' commands end with the name of a size. Each size has two traces of its own. */
 static void bench_growth(const char *program, const char *other, int size) {
-    static const char *const names[] = {"run", "the weights view", "why", "diff", "report"};
-    struct cost costs[2][COUNT_OF(names)];
+    enum { STEPS = 5 };
+    static const char *const names[STEPS] = {"run", "the weights view", "why", "diff", "report"};
+    const char *commands[STEPS][2];
     if (!has_sqlite())
         return;
 
     for (int i = 0; i < 2; i++, size *= 10) {
         const char *run = "tigertail run --backend cpu -f --trace-elem @7";
-        measure_once(pool_format(&test_pool, "%s -o other.db -- %s=%d", run, other, size));
-        costs[i][0] = measure(pool_format(&test_pool, "%s -- %s=%d", run, program, size));
-        costs[i][1] = measure("sqlite3 trace.db 'select * from weights'");
-        costs[i][2] = measure("tigertail why");
-        costs[i][3] = measure("tigertail diff other.db trace.db");
-        costs[i][4] = measure("tigertail report trace.db other.db");
+        const char *own = i ? "trace.db" : "small.db";
+        measure_once(pool_format(&test_pool, "%s -o other-%s -- %s=%d", run, own, other, size));
+        commands[0][i] = pool_format(&test_pool, "%s -o %s -- %s=%d", run, own, program, size);
+        commands[1][i] = pool_format(&test_pool, "sqlite3 %s 'select * from weights'", own);
+        commands[2][i] = pool_format(&test_pool, "tigertail why %s", own);
+        commands[3][i] = pool_format(&test_pool, "tigertail diff other-%s %s", own, own);
+        commands[4][i] = pool_format(&test_pool, "tigertail report %s other-%s", own, own);
     }
 
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    for (size_t i = 0; i < STEPS; i++) {
+        struct cost costs[2];
+        measure_in_turns(commands[i], 2, costs);
         show_at_most(pool_format(&test_pool, "%s: times its own processor time", names[i]),
-                     ratio(costs[1][i].own, costs[0][i].own), "", 12);
+                     ratio(costs[1].own, costs[0].own), "", 12);
         show_at_most(pool_format(&test_pool, "%s: times the memory", names[i]),
-                     ratio(costs[1][i].megabytes, costs[0][i].megabytes), "", 12);
+                     ratio(costs[1].megabytes, costs[0].megabytes), "", 12);
     }
     show_answer();
 }
