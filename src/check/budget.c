@@ -57,6 +57,17 @@ static uint64_t hash_shared_accesses(const struct history *history, uint32_t ind
     return hash;
 }
 
+/* Whether a record neither accesses memory nor orders anything. A loop that spins at an mbarrier
+ * makes these, and how many is luck. */
+static bool is_idle(const struct history *history, uint32_t record) {
+    const struct plan_segment *segment = history_segment(history, record);
+    if (segment->accesses.count || segment->arrives)
+        return false;
+
+    enum ptx_opcode last = history->kernel->code.items[segment->end - 1].opcode;
+    return last == OP_BRA || (last == OP_MBARRIER_TRY && !history_passed_wait(history, record));
+}
+
 /* A hash for each epoch of each recorded block. */
 static uint64_t **hash_epochs(const struct history *history) {
     const struct log *log = history->log;
@@ -72,6 +83,9 @@ static uint64_t **hash_epochs(const struct history *history) {
     /* The records' hashes are added, because the order in which warps were logged is luck. */
     uint64_t *pattern_hashes = NEW(history->pool, uint64_t, log->patterns.count);
     for (uint32_t record = 0; record < log->records.count; record++) {
+        if (is_idle(history, record))
+            continue;
+
         uint32_t slot = history_slot(history, record);
         uint32_t epoch = history->epochs[record];
         index_list sites = telling_sites[history_record(history, record)->segment];
