@@ -53,8 +53,8 @@ static void note_stop(struct history *history, struct log_stop stop) {
     *map_slot(history->pool, &history->stop_sites, last.record, stop.lane) = stop.site;
 }
 
-void history_build(struct pool *pool, const struct log *log, const struct launch *launch,
-                   struct history *history) {
+void history_open(struct pool *pool, const struct log *log, const struct launch *launch,
+                  struct history *history) {
     *history = (struct history){
         .pool = pool,
         .log = log,
@@ -67,7 +67,12 @@ void history_build(struct pool *pool, const struct log *log, const struct launch
         .logged_warps = NEW(pool, struct logged_warp, log->blocks.count * WARP_SIZE),
         .blocks = NEW(pool, struct block_history, log->blocks.count),
     };
+    history->has_releases = sync_kernel_has_releases(history->kernel);
+    sync_find_peers(history);
+}
 
+void history_index(struct history *history) {
+    const struct log *log = history->log;
     for (uint32_t i = 0; i < log->records.count; i++)
         index_record(history, i);
     EACH(stop, log->stops)

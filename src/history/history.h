@@ -164,9 +164,12 @@ struct access {
 /* Shared and local memory each appear among generic addresses as a window of this many bytes. */
 enum { HISTORY_WINDOW_SIZE = 1 << 24 };
 
-/* The log and the launch must outlive the history. */
-void history_build(struct pool *pool, const struct log *log, const struct launch *launch,
-                   struct history *history);
+/* The log and the launch must outlive the history. If the log has no stops, an open history can
+ * already tell which lanes made an access, and where. */
+void history_open(struct pool *pool, const struct log *log, const struct launch *launch,
+                  struct history *history);
+/* Any other question needs this first, once. */
+void history_index(struct history *history);
 
 static inline struct instance instance_at(uint32_t record, uint32_t site, uint32_t lane) {
     return (struct instance){.record = record, .site = site, .lane = lane};

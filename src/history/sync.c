@@ -96,8 +96,6 @@ void sync_scan_log(struct history *history) {
         .blocks = NEW(pool, struct block_state, history->log->blocks.count),
         .has_wide_tiles = sync_kernel_has_wide_tiles(history->kernel),
     };
-    history->has_releases = sync_kernel_has_releases(history->kernel);
-    sync_find_peers(history);
     polls_find(history);
 
     uint32_t slot_count = (uint32_t)history->log->blocks.count;

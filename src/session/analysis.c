@@ -1,15 +1,21 @@
 /* The part of a launch's analysis that overlaps the program.
  *
  * It runs on a thread of its own, so that the session can go on answering the agent. The two share
- * only what neither changes: the options, the kernel's PTX and the call sites. After it, a third
- * thread writes the draft of the trace's file. */
+ * only what neither changes: the options, the kernel's PTX and the call sites. Once the slices are
+ * made, a third thread writes the draft of the trace's file. */
 #include "session/session.h"
 
 static bool finish(void *context, struct failure *failure) {
-    struct tracer *tracer = context;
+    struct session *session = context;
+    struct tracer *tracer = &session->analysed->tracer;
+    bool is_drafted = session->drafted == session->analysed;
     (void)failure;
 
-    tracer_finish(tracer);
+    if (tracer_slice(tracer) && is_drafted)
+        session_start_draft(session);
+    tracer_check(tracer);
+    if (is_drafted)
+        session_start_draft(session);
     trace_set_note(&tracer->trace, "overlapped", "1");
     return true;
 }
@@ -18,11 +24,9 @@ static void *run_analysis(void *context) {
     struct session *session = context;
     struct tracer *tracer = &session->analysed->tracer;
 
-    session->has_analysis_failed = !failure_guard(finish, tracer, &session->analysis_failure);
+    session->has_analysis_failed = !failure_guard(finish, session, &session->analysis_failure);
     pool_fail_nth(0);
     tracer_trim(tracer);
-    if (!session->has_analysis_failed && session->drafted == session->analysed)
-        session->draft = draft_start(&tracer->trace);
     return NULL;
 }
 

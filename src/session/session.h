@@ -140,9 +140,9 @@ void session_let_go(struct session *session);
 /* analysis.c: finishes a launch's trace on the second thread, and waits for that. */
 void session_start_analysis(struct session *session, struct traced_launch *traced);
 void session_join_analysis(struct session *session);
-/* These three are for when no analysis is under way. The first is called once no other launch is
- * likely to be traced, and chooses the one to draft, if any. That starts when its analysis ends, or
- * with the second. The third comes before a launch's trace is released. */
+/* The first is called once no other launch is likely to be traced, and chooses the one to draft, if
+ * any. The second starts on that, unless it has. The third comes before a trace is released. While
+ * an analysis is under way, only its thread may call them. */
 void session_plan_draft(struct session *session);
 void session_start_draft(struct session *session);
 void session_drop_draft(struct session *session, const struct traced_launch *traced);

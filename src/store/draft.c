@@ -10,7 +10,7 @@
 struct draft {
     struct writer writer;
     struct pool pool;
-    struct trace trace; /* the caller's, but for its pool */
+    struct trace trace; /* the caller's, but for its pool and its short vectors */
 
     pthread_t thread;
     bool is_running;
@@ -26,6 +26,19 @@ static void *write_slices(void *context) {
     return NULL;
 }
 
+#define COPY_ITEMS(pool, vector)                                                                   \
+    ((vector).items = pool_copy(pool, (vector).items, (vector).count * sizeof *(vector).items))
+
+static bool copy_short_vectors(void *context, struct failure *failure) {
+    struct trace *trace = context;
+    (void)failure;
+
+    COPY_ITEMS(trace->pool, trace->sites);
+    COPY_ITEMS(trace->pool, trace->tensors);
+    COPY_ITEMS(trace->pool, trace->elements);
+    return true;
+}
+
 struct draft *draft_start(const struct trace *trace) {
     struct draft *draft = aligned_alloc(_Alignof(struct draft), sizeof *draft);
     if (!draft)
@@ -36,9 +49,13 @@ struct draft *draft_start(const struct trace *trace) {
     draft->writer.trace = &draft->trace;
     draft->writer.inserter.pool = &draft->pool;
     draft->writer.inserter.is_quiet = true;
-    if (pthread_create(&draft->thread, NULL, write_slices, draft) == 0)
+
+    struct failure failure;
+    if (failure_guard(copy_short_vectors, &draft->trace, &failure) &&
+        pthread_create(&draft->thread, NULL, write_slices, draft) == 0)
         return draft;
 
+    pool_release(&draft->pool);
     free(draft);
     return NULL;
 }

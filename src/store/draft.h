@@ -11,7 +11,8 @@
 
 struct draft;
 
-/* The trace must stay as it is until draft_free. Null if there is no room for a draft. */
+/* The trace's events, edges and saved launches must stay as they are until draft_free. Null if
+ * there is no room for a draft. */
 struct draft *draft_start(const struct trace *trace);
 /* Does what store_save does, if the finished trace has just the slices that were drafted. False,
  * with no file left, if it hasn't or if anything fails. It may be called once. */

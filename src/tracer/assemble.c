@@ -61,17 +61,28 @@ static bool covers(const struct region_write *write, uint64_t address) {
     return write->start <= address && address < write->end;
 }
 
-/* Says which allocation holds a tensor, and what wrote there before the launch. */
+static const struct region *find_region(const struct regions *regions,
+                                        const struct tensor *tensor) {
+    return tensor->space == SPACE_GLOBAL ? regions_find(regions, tensor->base) : NULL;
+}
+
+void round_note_allocations(struct round *round) {
+    EACH(tensor, round->tracer->trace.tensors) {
+        const struct region *region = find_region(round->tracer->replay.regions, tensor);
+        if (region) {
+            tensor->allocation = region->number;
+            tensor->allocation_offset = (int64_t)(tensor->base - region->start);
+        }
+    }
+}
+
+/* Says what wrote a tensor before the launch. */
 static void note_provenance(struct trace *trace, struct tensor *tensor,
                             const struct regions *regions) {
-    if (tensor->space != SPACE_GLOBAL)
-        return;
-    const struct region *region = regions_find(regions, tensor->base);
+    const struct region *region = find_region(regions, tensor);
     if (!region)
         return;
 
-    tensor->allocation = region->number;
-    tensor->allocation_offset = (int64_t)(tensor->base - region->start);
     tensor->writer = region->writer;
 
     const struct region_write *found = NULL;
@@ -139,6 +150,7 @@ void round_finish_trace(struct round *round) {
     struct tracer *tracer = round->tracer;
     struct trace *trace = &tracer->trace;
 
+    round_note_allocations(round);
     EACH(tensor, trace->tensors)
         note_provenance(trace, tensor, tracer->replay.regions);
     mismatch_report(tracer);

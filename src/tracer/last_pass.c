@@ -84,6 +84,9 @@ static bool scan_log(void *context, struct failure *failure) {
 }
 
 bool round_is_last(const struct round *round) {
+    if (round->log.stops.count)
+        return false;
+
     /* A texture fetch is a load too, but not among the accesses of the log. */
     EACH(instruction, round->history.kernel->code)
         if (ptx_texel_index(instruction))

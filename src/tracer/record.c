@@ -162,7 +162,7 @@ bool round_record(struct round *round, struct failure *failure) {
     else if (!read_elements(tracer, failure) || !replay_undo(replay, failure))
         return false;
 
-    tracer_announce(tracer, "ordering the log");
-    history_build(&tracer->log_pool, &round->log, &tracer->launch, &round->history);
+    round->is_indexed = false;
+    history_open(&tracer->log_pool, &round->log, &tracer->launch, &round->history);
     return true;
 }

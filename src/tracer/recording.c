@@ -67,7 +67,7 @@ bool tracer_record(struct tracer *tracer, uint64_t *size, struct failure *failur
     if (!take_image(tracer, &round->after, failure) || !replay_undo(replay, failure) ||
         !take_image(tracer, &replay->before, failure))
         return false;
-    history_build(&tracer->log_pool, &round->log, &tracer->launch, &round->history);
+    history_open(&tracer->log_pool, &round->log, &tracer->launch, &round->history);
 
     /* With every block in the log, every writer of every address is known. */
     PUSH(&tracer->pool, round->watched, {0, UINT64_MAX});

@@ -26,6 +26,7 @@ struct round {
     /* What the slicer and the checks have made of it. */
     struct evidence evidence;
     struct checker checker;
+    bool is_indexed; /* the history, and its stores */
 };
 
 /* record.c. The first two say whether the next log will hold more than the last. A block's
@@ -36,7 +37,7 @@ bool round_add_writers(struct round *round, const struct pass_result *result);
 void round_add_blocks_to_check(struct round *round);
 /* Runs the record pass, and no more. */
 bool round_record_once(struct round *round, struct failure *failure);
-/* Records the blocks, reads the elements' values, and undoes the pass. */
+/* Records the blocks, reads the elements' values, undoes the pass, and opens the history. */
 bool round_record(struct round *round, struct failure *failure);
 
 /* last_pass.c: whether the log shows that slicing and checking it will ask for no further pass. */
@@ -44,6 +45,8 @@ bool round_is_last(const struct round *round);
 
 /* assemble.c */
 void round_start_trace(struct round *round);
+/* Says which allocation holds each tensor. Finishing the trace does that too. */
+void round_note_allocations(struct round *round);
 void round_finish_trace(struct round *round);
 uint32_t round_host_site(struct trace *trace, const struct call_site *call);
 

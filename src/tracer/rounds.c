@@ -35,11 +35,22 @@ static const char *find_reason_for_no_store(struct round *round) {
     return NULL;
 }
 
+static void index_log(struct round *round) {
+    if (round->is_indexed)
+        return;
+
+    tracer_announce(round->tracer, "ordering the log");
+    history_index(&round->history);
+    stores_index(&round->history, &round->evidence.stores);
+    round->is_indexed = true;
+}
+
 static void slice_elements(struct round *round) {
     struct tracer *tracer = round->tracer;
     struct trace *trace = &tracer->trace;
     int64_t max_events = tracer->options->max_events;
     const char *gap = find_round_gap(round);
+    index_log(round);
 
     tracer_announce(tracer, "slicing");
     round_start_trace(round);
@@ -105,13 +116,6 @@ static bool probe_missing_store(struct round *round, uint32_t element, bool *has
     return true;
 }
 
-static bool record_and_index(struct round *round, struct failure *failure) {
-    if (!round_record(round, failure))
-        return false;
-    stores_index(&round->history, &round->evidence.stores);
-    return true;
-}
-
 static bool slice_and_check(struct round *round, struct failure *failure) {
     slice_elements(round);
 
@@ -120,7 +124,7 @@ static bool slice_and_check(struct round *round, struct failure *failure) {
     if (unwritten != NONE && !probe_missing_store(round, unwritten, &has_news, failure))
         return false;
     if (has_news) {
-        if (!record_and_index(round, failure))
+        if (!round_record(round, failure))
             return false;
         slice_elements(round);
     }
@@ -145,8 +149,7 @@ static bool widen(struct round *round, struct failure *failure) {
 
     /* With no new writer, the log that we have is now known to be enough. */
     bool has_news = round_add_writers(round, &tracer->watch);
-    bool is_ready =
-        has_news ? record_and_index(round, failure) : replay_undo(&tracer->replay, failure);
+    bool is_ready = has_news ? round_record(round, failure) : replay_undo(&tracer->replay, failure);
     return is_ready && slice_and_check(round, failure);
 }
 
@@ -195,7 +198,7 @@ static bool compare_stores_in_all_blocks(struct round *round, struct failure *fa
         return true;
 
     grid_add_all(round);
-    return record_and_index(round, failure) && slice_and_check(round, failure);
+    return round_record(round, failure) && slice_and_check(round, failure);
 }
 
 bool tracer_run(struct tracer *tracer, struct failure *failure) {
@@ -215,7 +218,6 @@ bool tracer_run(struct tracer *tracer, struct failure *failure) {
         return true;
     }
 
-    stores_index(&round->history, &round->evidence.stores);
     if (!slice_and_check(round, failure) || !compare_stores_in_all_blocks(round, failure))
         return false;
 
@@ -233,11 +235,22 @@ bool tracer_run(struct tracer *tracer, struct failure *failure) {
     return true;
 }
 
-void tracer_finish(struct tracer *tracer) {
-    struct round *round = tracer->unfinished;
+bool tracer_slice(struct tracer *tracer) {
+    slice_elements(tracer->unfinished);
+    round_note_allocations(tracer->unfinished);
 
-    stores_index(&round->history, &round->evidence.stores);
-    slice_elements(round);
-    check_log(round);
-    round_finish_trace(round);
+    EACH(annotation, tracer->kernel->facts->annotations)
+        if (annotation->is_assertion)
+            return false;
+    return true;
+}
+
+void tracer_check(struct tracer *tracer) {
+    check_log(tracer->unfinished);
+    round_finish_trace(tracer->unfinished);
+}
+
+void tracer_finish(struct tracer *tracer) {
+    tracer_slice(tracer);
+    tracer_check(tracer);
 }

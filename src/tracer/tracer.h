@@ -101,6 +101,10 @@ bool tracer_save_outputs(struct tracer *tracer, struct failure *failure);
 bool tracer_run(struct tracer *tracer, struct failure *failure);
 /* Does that rest. It uses no device, so it may run after tracer_close, and on any thread. */
 void tracer_finish(struct tracer *tracer);
+/* Its two halves. The first says whether the second will leave the events and edges alone, as it
+ * does unless an assertion may have failed. */
+bool tracer_slice(struct tracer *tracer);
+void tracer_check(struct tracer *tracer);
 
 /* assemble.c: a trace of the launch with no slices: its place, arguments, tensors and memory. */
 struct trace tracer_outline(struct pool *pool, const struct tracer *tracer);
