@@ -225,45 +225,47 @@ static bool has_triton(const char *backend) {
 
 /* ---- Long slices, on either backend ---- */
 
-/* Python takes seconds to import PyTorch, so the time is what tracing adds to that. The memory is
- * that of the larger process. */
-static void show_added_cost(struct pair pair) {
-    show("the untraced process", pair.plain.wall, "s");
-    show_at_most("wall time added", minus(pair.traced.wall, pair.plain.wall), "s", 5);
-    show("the command's own processor time", pair.traced.own, "s");
-    show_at_most("the larger process", pair.traced.megabytes, "MB", 1000);
-    show_at_most("the trace", pair.traced.trace_megabytes, "MB", 100);
-    show_answer();
-}
+/* Python takes seconds to import PyTorch, so the time that counts is what tracing adds. With no GPU
+ * the script can't run untraced. */
+static void bench_long_slice(const char *backend, const char *untraced, const char *traced) {
+    struct cost cost;
+    if (strcmp(backend, "gpu") == 0) {
+        struct pair pair = measure_pair(untraced, traced);
+        cost = pair.traced;
+        show_at_most("wall time added", minus(cost.wall, pair.plain.wall), "s", 5);
+    } else {
+        cost = measure(traced);
+    }
 
-/* With no GPU, a Triton kernel runs only under the command. It then just lists the launches. */
-static const char *untraced(const char *backend) {
-    return strcmp(backend, "cpu") == 0
-               ? "tigertail run --backend cpu -f --check none -o listed.db --"
-               : "";
+    show("the whole command", cost.wall, "s");
+    show("its own processor time", cost.own, "s");
+    show_at_most("the larger process", cost.megabytes, "MB", 1000);
+    show_at_most("the trace", cost.trace_megabytes, "MB", 100);
+    show_answer();
 }
 
 static void bench_long_matmul(const char *backend, int side) {
     if (!has_triton(backend))
         return;
-    const char *program = pool_format(&test_pool, TIMED_TRITON "matmul %d %d 8192", side, side);
-    show_added_cost(measure_pair(
-        pool_format(&test_pool, "FAULTY=1 BACKEND=%s %s %s", backend, untraced(backend), program),
+    const char *program =
+        pool_format(&test_pool, "env FAULTY=1 BACKEND=%s " TIMED_TRITON "matmul %d %d 8192",
+                    backend, side, side);
+    bench_long_slice(
+        backend, program,
         pool_format(&test_pool,
-                    "FAULTY=1 BACKEND=%s tigertail run --backend %s -f --trace-elem 5,7 --expect "
-                    "'c = a @ b' -- %s",
-                    backend, backend, program)));
+                    "tigertail run --backend %s -f --trace-elem 5,7 --expect 'c = a @ b' -- %s",
+                    backend, program));
 }
 
 static void bench_long_attention(const char *backend, int rows) {
     if (!has_triton(backend))
         return;
-    const char *program = pool_format(&test_pool, TIMED_TRITON "attention 8192 %d", rows);
+    const char *program =
+        pool_format(&test_pool, "env BACKEND=%s " TIMED_TRITON "attention 8192 %d", backend, rows);
     const char *command =
-        pool_format(&test_pool, "BACKEND=%s tigertail run --backend %s -f --trace-elem %d,7 -- %s",
-                    backend, backend, rows - 1, program);
-    show_added_cost(measure_pair(
-        pool_format(&test_pool, "BACKEND=%s %s %s", backend, untraced(backend), program), command));
+        pool_format(&test_pool, "tigertail run --backend %s -f --trace-elem %d,7 -- %s", backend,
+                    rows - 1, program);
+    bench_long_slice(backend, program, command);
 
     shell("mv trace.db good.db");
     measure_once(pool_format(&test_pool, "FAULTY=1 %s", command));
