@@ -10,12 +10,15 @@
 
 enum {
     MARK_SLOTS = 4096,
-    FREE_MARKS = 256,   /* a program's first launches each get their own */
-    LONGEST_BATCH = 64, /* after those, this many launches may share one */
+    FREE_MARKS = 64,     /* a program's first launches each get their own */
+    LONGEST_BATCH = 256, /* after those, this many launches may share one */
     MAX_SUSPECT_STREAMS = 8,
 };
 
-#define MARK_INTERVAL 2e-4 /* seconds: launches that are further apart don't share a mark */
+/* In seconds. Launches that are further apart don't share a mark, nor do those of a longer time. */
+#define LAUNCH_INTERVAL 2e-4
+#define MARK_INTERVAL 1e-3
+
 #define WATCH_INTERVAL 0.02
 #define LAST_WAIT 2.0
 
@@ -39,6 +42,7 @@ static struct {
 
     bool has_failed;
     bool has_watchdog;
+    double last_launch;
     double last_mark;
     double last_change;
 } progress;
@@ -224,8 +228,10 @@ void progress_launched(struct launch_range launches, struct gpu_context *context
     progress.has_unmarked = true;
 
     bool is_full = launches.last - added.launches.first >= LONGEST_BATCH;
-    bool is_flood =
-        progress.next >= FREE_MARKS && clock_seconds() - progress.last_mark <= MARK_INTERVAL;
+    double now = clock_seconds();
+    bool is_flood = progress.next >= FREE_MARKS && now - progress.last_launch <= LAUNCH_INTERVAL &&
+                    now - progress.last_mark <= MARK_INTERVAL;
+    progress.last_launch = now;
 
     /* During a capture, a mark can't be put off: the stream might join the capture first, and the
      * mark would become a node of the program's graph. */
