@@ -155,18 +155,22 @@ struct access history_access(const struct history *history, struct instance inst
     return accesses[instance.lane];
 }
 
-/* The least and the greatest word of a row. The loop has no branch, so that it is vectorised. */
+/* Appends 32 bits to each of two bounds, between which all of a row's words lie. The spread may be
+ * twice too wide, since that needs no comparisons and is vectorised. */
 static void bound_row(struct open_row row, uint64_t *least, uint64_t *greatest) {
-    uint32_t low = UINT32_MAX;
-    uint32_t high = 0;
+    /* A word of the pattern is a signed distance from the base. */
+    uint32_t above = 0;
+    uint32_t below = 0;
     for (uint32_t lane = 0; lane < WARP_SIZE; lane++) {
-        uint32_t word = row.base + row.pattern[lane];
-        low = MIN(low, word);
-        high = MAX(high, word);
+        uint32_t distance = row.pattern[lane];
+        uint32_t if_negative = -(distance >> 31);
+        above |= distance & ~if_negative;
+        below |= -distance & if_negative;
     }
 
-    *least = *least << 32 | low;
-    *greatest = *greatest << 32 | high;
+    bool may_wrap = row.base < below || row.base > UINT32_MAX - above;
+    *least = *least << 32 | (may_wrap ? 0 : row.base - below);
+    *greatest = *greatest << 32 | (may_wrap ? UINT32_MAX : row.base + above);
 }
 
 bool history_may_start_in(const struct history *history, uint32_t record, uint32_t site,
