@@ -26,9 +26,11 @@ static const struct ptx_operand *moved_operand(const struct history *history,
     return &history->kernel->code.items[operand->site].operands[1];
 }
 
-static bool read_operand(const struct history *history, struct instance at,
-                         const struct ptx_annotation_operand *operand, uint64_t *bits) {
-    struct instance move = history_last_execution(history, at, operand->site);
+static bool read_operand(const struct history *history, const struct ptx_annotation *annotation,
+                         struct instance at, const struct ptx_annotation_operand *operand,
+                         uint64_t *bits) {
+    struct instance move = history_operand_move(history, annotation, at,
+                                                (size_t)(operand - annotation->operands.items));
     if (!instance_exists(move))
         return false;
     return history_value(history, move, moved_operand(history, operand), operand->type, bits);
@@ -58,7 +60,8 @@ static struct format_value next_argument(void *context, enum format_kind kind) {
         &arguments->assertion->operands.items[arguments->next++];
 
     uint64_t bits;
-    if (kind != FORMAT_STRING && read_operand(history, arguments->failure, operand, &bits)) {
+    if (kind != FORMAT_STRING &&
+        read_operand(history, arguments->assertion, arguments->failure, operand, &bits)) {
         value.real = number_value(operand->type, bits);
         value.integer = convert_to_integer(operand->type, bits);
         return value;
@@ -201,7 +204,7 @@ static void add_label(struct checker *checker, const struct ptx_annotation *anno
         return;
 
     const struct ptx_annotation_operand *operand = &LAST(annotation->operands);
-    bool is_logged = read_operand(checker->history, at, operand, &label.bits);
+    bool is_logged = read_operand(checker->history, annotation, at, operand, &label.bits);
     label.type = is_logged ? operand->type : TYPE_NONE;
     PUSH(trace->pool, trace->labels, label);
 }

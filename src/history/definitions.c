@@ -177,3 +177,13 @@ struct instance history_parameter_store(const struct history *history, struct in
         return argument_store(history, load, byte);
     return result_store(history, load, byte);
 }
+
+/* Several operands may pass through one mov, in a function that wasn't inlined. So they are found
+ * in turn, from the last. */
+struct instance history_operand_move(const struct history *history,
+                                     const struct ptx_annotation *annotation, struct instance at,
+                                     size_t n) {
+    for (size_t i = annotation->operands.count; i-- > n && instance_exists(at);)
+        at = history_last_execution(history, at, annotation->operands.items[i].site);
+    return at;
+}

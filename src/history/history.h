@@ -309,6 +309,10 @@ struct instance history_enclosing_call(const struct history *history, struct ins
 /* The st.param that wrote a byte of what a ld.param reads, across a call or a return. */
 struct instance history_parameter_store(const struct history *history, struct instance load,
                                         uint64_t offset);
+/* The mov that gave an annotation its nth operand, for an instance of the annotation's site. */
+struct instance history_operand_move(const struct history *history,
+                                     const struct ptx_annotation *annotation, struct instance at,
+                                     size_t n);
 
 /* values.c: what the values were. Each is false for a value that the log doesn't give. */
 

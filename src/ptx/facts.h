@@ -30,12 +30,14 @@ struct ptx_annotation_operand {
     enum type type;
 };
 
+typedef VECTOR(struct ptx_annotation_operand) ptx_annotation_operands;
+
 /* A TT_VALUE or TT_ASSERT. An assertion's site is reached only when it fails. */
 struct ptx_annotation {
     const char *text; /* the label; or the condition, a newline and the format */
     bool is_assertion;
     uint32_t site;
-    VECTOR(struct ptx_annotation_operand) operands; /* each is the source of a mov */
+    ptx_annotation_operands operands; /* each is the source of a mov */
 };
 
 /* Where a pointer may have come from. */

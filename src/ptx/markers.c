@@ -9,7 +9,9 @@
 #define LABEL_REGISTER "__tt_label"
 #define ASSERTION_REGISTER "__tt_assertion"
 
-enum { OPERAND_TYPE_LENGTH = 3 };
+#define HEADER_FUNCTION_PREFIX "_ZN9tigertail"
+
+enum { OPERAND_TYPE_LENGTH = 3, MAX_OPERANDS = 64 };
 
 /* The name of the register that a site moves a value into; "" if it does no such thing. */
 static const char *moved_register_name(const struct ptx_kernel *kernel, uint32_t site) {
@@ -63,28 +65,61 @@ bool ptx_find_markers(struct pool *pool, struct ptx_facts *facts, struct failure
     return true;
 }
 
+struct annotation_search {
+    struct pool *pool;
+    struct ptx_facts *facts;
+
+    /* These have an item for each function. An unoptimised build doesn't inline those of the header
+     * that move the operands, so a function may leave some to its caller. */
+    bool *is_searched;
+    ptx_annotation_operands *left_open;
+};
+
 /* An annotation's operands come first, and then the mov of its text closes it. */
-void ptx_find_annotations(struct pool *pool, struct ptx_facts *facts) {
-    const struct ptx_kernel *kernel = facts->kernel;
-    struct ptx_annotation annotation = {0};
-    for (uint32_t site = 0; site < kernel->code.count; site++) {
+static void search_function(struct annotation_search *search, uint32_t function) {
+    const struct ptx_kernel *kernel = search->facts->kernel;
+    const struct ptx_function *searched = &kernel->functions.items[function];
+    struct pool *pool = search->pool;
+    if (search->is_searched[function])
+        return;
+    search->is_searched[function] = true;
+
+    ptx_annotation_operands open = {0};
+    for (uint32_t site = searched->first; site < searched->end; site++) {
+        const struct ptx_function *callee = ptx_callee(kernel, site);
         const char *name = moved_register_name(kernel, site);
-        if (text_starts_with(name, OPERAND_REGISTER_PREFIX)) {
-            const char *type = name + strlen(name) - OPERAND_TYPE_LENGTH;
-            PUSH(pool, annotation.operands, {site, type_by_name(type, OPERAND_TYPE_LENGTH)});
-            continue;
-        }
-
         bool is_assertion = strcmp(name, ASSERTION_REGISTER) == 0;
-        if (!is_assertion && strcmp(name, LABEL_REGISTER) != 0)
-            continue;
 
-        /* A label that is chosen at run time has no text here. */
-        const char *text = ptx_string(pool, facts, &kernel->code.items[site].operands[1]);
-        annotation.text = text ? text : "value";
-        annotation.is_assertion = is_assertion;
-        annotation.site = site;
-        PUSH(pool, facts->annotations, annotation);
-        annotation = (struct ptx_annotation){0};
+        if (callee && text_starts_with(callee->name, HEADER_FUNCTION_PREFIX)) {
+            uint32_t called = (uint32_t)(callee - kernel->functions.items);
+            search_function(search, called);
+            EACH(operand, search->left_open[called])
+                if (open.count < MAX_OPERANDS)
+                    PUSH(pool, open, *operand);
+        } else if (text_starts_with(name, OPERAND_REGISTER_PREFIX)) {
+            const char *type = name + strlen(name) - OPERAND_TYPE_LENGTH;
+            PUSH(pool, open, {site, type_by_name(type, OPERAND_TYPE_LENGTH)});
+        } else if (is_assertion || strcmp(name, LABEL_REGISTER) == 0) {
+            /* A label that is chosen at run time has no text here. */
+            const char *text =
+                ptx_string(pool, search->facts, &kernel->code.items[site].operands[1]);
+            PUSH(pool, search->facts->annotations,
+                 {.text = text ? text : "value",
+                  .is_assertion = is_assertion,
+                  .site = site,
+                  .operands = open});
+            open = (ptx_annotation_operands){0};
+        }
     }
+    search->left_open[function] = open;
+}
+
+void ptx_find_annotations(struct pool *pool, struct ptx_facts *facts) {
+    size_t count = facts->kernel->functions.count;
+    struct annotation_search search = {.pool = pool,
+                                       .facts = facts,
+                                       .is_searched = NEW(pool, bool, count),
+                                       .left_open = NEW(pool, ptx_annotation_operands, count)};
+    for (uint32_t function = 0; function < count; function++)
+        search_function(&search, function);
 }

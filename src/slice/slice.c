@@ -197,7 +197,8 @@ static void find_assertion_condition(struct slicer *slicer, struct instance fail
 static void find_assertion_operands(struct slicer *slicer, const struct ptx_annotation *assertion,
                                     struct instance failure, edge_list *edges) {
     EACH(operand, assertion->operands) {
-        struct instance move = history_last_execution(slicer->history, failure, operand->site);
+        struct instance move = history_operand_move(slicer->history, assertion, failure,
+                                                    (size_t)(operand - assertion->operands.items));
         if (!instance_exists(move))
             continue;
 
