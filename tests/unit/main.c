@@ -15,5 +15,6 @@ int main(void) {
     srunner_add_suite(runner, slices_suite());
     srunner_add_suite(runner, findings_suite());
     srunner_add_suite(runner, store_suite());
+    srunner_add_suite(runner, shortcuts_suite());
     return run_suites(runner);
 }

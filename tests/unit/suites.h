@@ -18,5 +18,6 @@ Suite *bit_flow_suite(void);
 Suite *slices_suite(void);
 Suite *findings_suite(void);
 Suite *store_suite(void);
+Suite *shortcuts_suite(void);
 
 #endif
