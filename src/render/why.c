@@ -42,7 +42,8 @@ static void choose_labels(const struct trace *trace, const struct event *event,
                           struct chosen_labels *chosen) {
     for (size_t i = trace->labels.count; i > 0 && chosen->count < MAX_LABELS; i--) {
         const struct annotation *label = &trace->labels.items[i - 1];
-        if (event && (label->thread != event->thread || label->block != event->block))
+        if (event && (label->thread != event->thread || label->block != event->block ||
+                      label->launch != event->launch))
             continue;
 
         if (!is_chosen(chosen, label->text))
@@ -250,7 +251,7 @@ static void add_python_advice(struct text *out, const struct trace *trace) {
 static void add_advice(struct text *out, const struct trace *trace, const char *name) {
     if (lacks_line_info(trace))
         text_add(out, "the kernel has no line info, so places are lines of its PTX; build it with "
-                      "-lineinfo\n");
+                      "-lineinfo, and keep its PTX, as -arch=sm_90 does\n");
     if (blames_moved_access(trace))
         text_add(out, "the optimiser may have moved that access from another line; --no-opt gives "
                       "exact lines\n");

@@ -12,6 +12,10 @@ static const char *verb_for(const struct event *root) {
     return ", stored";
 }
 
+static bool has_several_launches(const struct trace *trace) {
+    return trace->elements.items[0].launch != LAST(trace->elements).launch;
+}
+
 void screen_add_element(struct screen *screen, const struct trace *trace,
                         const struct element *element) {
     struct text *out = &screen->text;
@@ -22,6 +26,8 @@ void screen_add_element(struct screen *screen, const struct trace *trace,
 
     if (element->root != NONE) {
         const struct event *root = trace_event(trace, element->root);
+        if (element->tensor == NONE && has_several_launches(trace))
+            text_add(out, " in launch %u", element->launch);
         text_add(out, "%s by %s at %s\n", verb_for(root),
                  trace_thread_text(trace, root->launch, root->block, root->thread),
                  site_location_text(trace, root->site));

@@ -226,9 +226,11 @@ void word_not_finite(struct wording *wording, const struct not_finite_facts *fac
         return;
     }
     if (facts->is_input) {
-        text_add(message,
-                 "the input %s is already %s when %s reads it; trace what wrote it, with --follow",
-                 wording_target(wording, &facts->input), value, thread);
+        const char *remedy = *trace_note(wording->trace, "front_end")
+                                 ? "look at the Python that made it"
+                                 : "trace what wrote it, with --follow";
+        text_add(message, "the input %s is already %s when %s reads it; %s",
+                 wording_target(wording, &facts->input), value, thread, remedy);
         return;
     }
 
