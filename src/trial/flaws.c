@@ -14,7 +14,8 @@ double flaws_doubt(const struct flaws *flaws) {
     double cost = fmin(COST_OF_IDLE_LINE * flaws->idle_lines, COST_OF_IDLE_CODE);
     if (flaws->leaves_name_unused)
         cost += COST_OF_UNUSED_NAME;
-    return cost + COST_OF_LUCK * (flaws->fails_on_other_inputs + flaws->spoils_other_output);
+    return cost + COST_OF_LUCK * (flaws->fails_on_other_inputs + flaws->spoils_other_output +
+                                  flaws->is_unexamined);
 }
 
 double flaws_cost(const struct flaws *flaws) {

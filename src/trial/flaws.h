@@ -8,6 +8,7 @@
 #include "trial/change.h"
 
 struct flaws {
+    bool is_unexamined; /* time ran out, so it may have any of the others */
     bool was_run_on_other_inputs;
     bool fails_on_other_inputs;
     bool overflows; /* on large inputs, where the right kernel doesn't */

@@ -6,8 +6,8 @@
 
 #include "base/progress.h"
 #include "request/options.h"
-#include "trial/bystanders.h"
 #include "trial/choose.h"
+#include "trial/examine.h"
 #include "trial/function.h"
 #include "trial/inputs.h"
 #include "trial/python.h"
@@ -22,20 +22,6 @@ enum { GOOD_STEPS_FACTOR = 4 };
  */
 enum { KEPT_ALLOCATION = 32 << 20 };
 
-/* Inputs this much larger overflow an exponential, and little else. */
-#define LARGE_GAIN 64.0
-#define GROSS_ERROR 0.05
-
-struct trial {
-    const struct trial_request *request;
-    struct pool pool;
-    struct sandbox bad;
-    struct sandbox good;
-    struct target target;
-    enum repair_obstacle obstacle; /* why the target was last not found */
-    bool may_vary;                 /* the right output can be had for other inputs */
-};
-
 static uint64_t baseline_steps(const struct trial *trial) {
     /* A baseline has only one core, so what further cores add to the budget doesn't lengthen it. */
     double seconds = trial->request->seconds;
@@ -44,8 +30,7 @@ static uint64_t baseline_steps(const struct trial *trial) {
                       BASELINE_STEPS_PER_SECOND);
 }
 
-/* Runs both sandboxes as they are, on the bad one's inputs. */
-static bool find_target(struct trial *trial) {
+bool trial_find_target(struct trial *trial) {
     const struct trial_request *request = trial->request;
     trial->obstacle = OBSTACLE_TOO_LONG;
     if (sandbox_run_baseline(&trial->bad, baseline_steps(trial)) == BASELINE_TOO_LONG)
@@ -73,7 +58,7 @@ static bool find_target(struct trial *trial) {
 static bool find_target_and_survey(struct trial *trial) {
     EACH(subject, trial->bad.subjects)
         patch_observe((*subject)->patched, survey_observe, &(*subject)->survey);
-    bool is_found = find_target(trial);
+    bool is_found = trial_find_target(trial);
     if (!is_found && trial->request->function && trial->obstacle == OBSTACLE_NO_TARGET) {
         trial->may_vary = false;
         is_found = target_from_function(&trial->target, &trial->bad, trial->request->element,
@@ -105,89 +90,6 @@ static bool reproduces(const struct sandbox *sandbox, const struct element *elem
                 number_value(view.tensor.type, element->bits)) <= tolerance;
 }
 
-/* The search for the flaws of some repairs. It changes the inputs, so it has its own process. */
-struct examination {
-    struct trial *trial;
-    success_list repairs;
-};
-
-static bool run_repair(const struct examination *examination, size_t index) {
-    return change_run(&examination->trial->bad, &examination->repairs.items[index]->change,
-                      (block_list){0});
-}
-
-static void examine_other_outputs(const struct examination *examination, struct flaws *flaws) {
-    struct trial *trial = examination->trial;
-    change_run(&trial->bad, &(struct change){0}, (block_list){0});
-    bystander_list bystanders = bystanders_find(&trial->target, &trial->good);
-
-    for (size_t i = 0; i < examination->repairs.count; i++)
-        if (bystanders.count && run_repair(examination, i))
-            flaws[i].spoils_other_output = !bystanders_are_right(&trial->target, bystanders);
-}
-
-static void examine_other_inputs(const struct examination *examination, struct flaws *flaws) {
-    struct trial *trial = examination->trial;
-    double tolerance = trial->target.tolerance;
-    inputs_vary(&trial->bad, 2, 1);
-    if (!find_target(trial))
-        return;
-
-    /* A right kernel differs from the good one by its rounding, whatever the fault's size now is.
-     */
-    trial->target.tolerance = fmax(trial->target.tolerance, 2 * tolerance);
-    for (size_t i = 0; i < examination->repairs.count; i++) {
-        flaws[i].was_run_on_other_inputs = true;
-        flaws[i].fails_on_other_inputs =
-            !run_repair(examination, i) || target_score(&trial->target, false).wrong;
-    }
-}
-
-/* A fault in a guard against overflow, such as a softmax's maximum, is also mended by taking the
- * guard away. Only large inputs tell the two apart. */
-static void examine_large_inputs(const struct examination *examination, struct flaws *flaws) {
-    struct trial *trial = examination->trial;
-    inputs_vary(&trial->bad, 2, LARGE_GAIN);
-    if (!find_target(trial))
-        return;
-
-    /* A naive kernel may have no such guard. The bad one then shows what can be had. */
-    double usual_share = target_share_not_finite(&trial->target);
-    bool is_comparable = trial->target.is_finite;
-    for (size_t i = 0; i < examination->repairs.count; i++)
-        if (run_repair(examination, i))
-            flaws[i].overflows =
-                is_comparable ? target_score(&trial->target, false).error > GROSS_ERROR
-                              : target_share_not_finite(&trial->target) > usual_share + GROSS_ERROR;
-}
-
-static void find_flaws(void *context, void *result) {
-    const struct examination *examination = context;
-    struct trial *trial = examination->trial;
-    struct flaws *flaws = result;
-
-    const struct activity *usual = flaws_observe(&trial->pool, &trial->bad, &(struct change){0});
-    for (size_t i = 0; i < examination->repairs.count; i++)
-        flaws_find(&trial->bad, &examination->repairs.items[i]->change, usual, &flaws[i]);
-
-    if (trial->request->good)
-        examine_other_outputs(examination, flaws);
-    if (trial->may_vary) {
-        examine_other_inputs(examination, flaws);
-        examine_large_inputs(examination, flaws);
-    }
-}
-
-static void examine_repairs(void *context, success_list repairs) {
-    struct trial *trial = context;
-    struct flaws *flaws = NEW(&trial->pool, struct flaws, repairs.count);
-    workers_run_apart(find_flaws, &(struct examination){trial, repairs}, flaws,
-                      repairs.count * sizeof *flaws, trial->request->seconds);
-
-    for (size_t i = 0; i < repairs.count; i++)
-        repairs.items[i]->flaws = flaws[i];
-}
-
 static bool open_sandboxes(struct trial *trial, struct failure *failure) {
     const struct trial_request *request = trial->request;
     if (request->good && !sandbox_open(&trial->good, &trial->pool, request->good,
@@ -210,7 +112,9 @@ static void run_trial(void *context, void *result) {
     mallopt(M_MMAP_THRESHOLD, KEPT_ALLOCATION);
     mallopt(M_TRIM_THRESHOLD, 2 * KEPT_ALLOCATION);
 
-    struct trial trial = {.request = request, .may_vary = request->good || request->function};
+    struct trial trial = {.request = request,
+                          .examining_seconds = request->seconds,
+                          .may_vary = request->good || request->function};
     trial.obstacle = OBSTACLE_CANT_RUN;
     if (!open_sandboxes(&trial, &repair->refusal) || !find_target_and_survey(&trial)) {
         repair->obstacle = trial.obstacle;
@@ -225,7 +129,7 @@ static void run_trial(void *context, void *result) {
     if (trial.may_vary && hides_fault) {
         inputs_vary(&trial.bad, 1, 1);
         repair->is_on_other_inputs = true;
-        if (!find_target(&trial))
+        if (!trial_find_target(&trial))
             return;
     }
     if (!trial.target.wrong_count)

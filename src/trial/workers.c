@@ -97,7 +97,7 @@ static bool take_jobs(void *context, struct failure *failure) {
         size_t index = progress->next++;
         if (index >= work->count)
             break;
-        if (work->key(work->context, index) > progress->key_limit)
+        if (work->key && work->key(work->context, index) > progress->key_limit)
             continue;
 
         double limit =
@@ -115,7 +115,8 @@ static bool take_jobs(void *context, struct failure *failure) {
 }
 
 static size_t count_workers(const struct work *work) {
-    return MIN(MIN(processor_count(), MAX_WORKERS), work->count / JOBS_PER_WORKER + 1);
+    size_t wanted = work->has_long_jobs ? work->count : work->count / JOBS_PER_WORKER + 1;
+    return MIN(MIN(processor_count(), MAX_WORKERS), wanted);
 }
 
 void *workers_run(struct pool *pool, struct work *work) {

@@ -9,9 +9,10 @@ struct work {
     void *context;
     size_t count;
     size_t result_size;
+    bool has_long_jobs; /* so that even one is worth a process */
 
     /* Jobs are taken in order, and one whose key is past the limit is skipped. What a job returns
-     * lowers the limit, if it is less. */
+     * lowers the limit, if it is less. With no `key`, none is skipped. */
     double (*key)(void *context, size_t index);
     double (*run)(void *context, size_t index, void *result);
     double key_limit;
