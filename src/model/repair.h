@@ -86,6 +86,7 @@ struct repair {
     bool mends_element;
     bool is_permuted;        /* with no change, it has the right values in other places */
     bool is_on_other_inputs; /* the program's own hide the fault, so they were varied */
+    bool is_on_plain_inputs; /* they may hide a fault, and couldn't be varied */
 
     uint64_t trial_count;
     bool ran_out_of_time;

@@ -38,6 +38,8 @@ static void add_outcome(struct text *text, const struct repair *repair) {
 
     if (repair->is_on_other_inputs)
         text_add(text, " (on varied inputs)");
+    else if (repair->is_on_plain_inputs && repair->extent == REPAIR_WHOLE)
+        text_add(text, " (on inputs so uniform that a wrong change may pass too)");
 }
 
 static const char *word_obstacle(enum repair_obstacle obstacle) {

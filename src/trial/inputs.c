@@ -129,6 +129,28 @@ static bool has_few_values(const struct tensor_view *view) {
     return true;
 }
 
+/* Zeros don't count, since varying leaves them as they are. */
+static bool is_one_number(const struct tensor_view *view) {
+    unsigned size = type_size(view->tensor.type);
+    for (uint64_t n = 1; n < tensor_view_count(view); n++)
+        if (memcmp(value_at(view, n), value_at(view, 0), size) != 0)
+            return false;
+
+    uint64_t bits = 0;
+    memcpy(&bits, value_at(view, 0), size);
+    return isnormal(number_value(view->tensor.type, bits));
+}
+
+bool inputs_may_hide_faults(const struct sandbox *sandbox) {
+    EACH(tensor, sandbox->trace->tensors) {
+        struct tensor_view view;
+        if (inputs_open_varied(sandbox, tensor, &view) &&
+            tensor_view_count(&view) >= MIN_VALUES_TO_JUDGE && is_one_number(&view))
+            return true;
+    }
+    return inputs_are_plain(sandbox);
+}
+
 bool inputs_are_plain(const struct sandbox *sandbox) {
     bool has_any = false;
     EACH(tensor, sandbox->trace->tensors) {

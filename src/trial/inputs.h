@@ -12,6 +12,8 @@ bool inputs_copy(const struct sandbox *from, struct sandbox *to);
 /* Whether there are inputs of floats, and each has so few distinct values, such as only ones, that
  * many a wrong kernel would give the right output. */
 bool inputs_are_plain(const struct sandbox *sandbox);
+/* The same, or else one input holds a single number, so that any index into it would do. */
+bool inputs_may_hide_faults(const struct sandbox *sandbox);
 
 /* False unless a tensor is one of those that the next function changes. */
 bool inputs_open_varied(const struct sandbox *sandbox, const struct tensor *tensor,

@@ -124,8 +124,8 @@ static void run_trial(void *context, void *result) {
     bool is_faithful =
         reproduces(&trial.bad, request->element, 2 * trial.target.tolerance * trial.target.scale);
 
-    bool hides_fault =
-        !trial.target.values.items[trial.target.element].was_wrong || inputs_are_plain(&trial.bad);
+    bool hides_fault = !trial.target.values.items[trial.target.element].was_wrong ||
+                       inputs_may_hide_faults(&trial.bad);
     if (trial.may_vary && hides_fault) {
         inputs_vary(&trial.bad, 1, 1);
         repair->is_on_other_inputs = true;
@@ -159,9 +159,8 @@ static void run_trial(void *context, void *result) {
             is_faithful = false;
 
     /* Many a wrong change mends an output that is made of ones. */
-    if (!trial.may_vary && inputs_are_plain(&trial.bad))
-        is_faithful = false;
-    choose_repair(&search, is_faithful, repair);
+    repair->is_on_plain_inputs = !trial.may_vary && inputs_may_hide_faults(&trial.bad);
+    choose_repair(&search, is_faithful && !repair->is_on_plain_inputs, repair);
 }
 
 void trial_find_repair(const struct trial_request *request, struct repair *repair) {
