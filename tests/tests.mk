@@ -89,8 +89,10 @@ test-gpu:
 test-install:
 	NVCC='$(abspath $(NVCC))' tests/install
 
-# The sanitizer's library must be loaded ahead of the CPU backend in each traced program.
-sanitized = $(MAKE) --no-print-directory -s -j$(JOBS) -Otarget BUILD=$(BUILD)/$1 PROGRAMS=$(PROGRAMS) \
+# The sanitizer's library must be loaded ahead of the CPU backend in each traced program. It
+# makes each dlopen its own, which then misses the command's run path.
+sanitized = LD_LIBRARY_PATH=$(abspath $(BUILD))/$1/lib/tigertail$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
+    $(MAKE) --no-print-directory -s -j$(JOBS) -Otarget BUILD=$(BUILD)/$1 PROGRAMS=$(PROGRAMS) \
     CFLAGS='-O1 -g -fsanitize=$2 -fno-sanitize-recover=all' SANITIZER=$$($(CC) -print-file-name=lib$1.so)
 test-sanitize: test-programs
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call sanitized,asan,address$(comma)undefined) \

@@ -170,11 +170,11 @@ static bool is_on_one_line(const struct change *change) {
 
 /* A variable's value before its last assignment has no name, so it can't just be typed in. */
 static bool takes_older_value(const struct change *change) {
-    const struct survey *survey = &change->subject->survey;
     const struct edit *edit = &change->edits.items[0];
     if (edit->kind != EDIT_OPERAND || edit->expression.formula != FORMULA_COPY)
         return false;
 
+    const struct survey *survey = &change->subject->survey;
     const struct register_survey *was =
         survey_register(survey, &survey_site(survey, edit->site)->operands[edit->index]);
     const struct register_survey *now = survey_register(survey, &edit->expression.terms[0]);
