@@ -158,6 +158,13 @@ static bool judge_expectation(const struct run *run, struct trace *trace, struct
     return true;
 }
 
+/* Trials fork, and a child would inherit any lock that a draft's thread held. */
+static void await_drafts(const struct run *run) {
+    EACH(server, run->servers)
+        for (size_t i = 0; i < (*server)->session_count; i++)
+            draft_await((*server)->sessions[i]->draft);
+}
+
 /* Runs trials for the first element whose output differs from --expect or --reference. */
 static void test_suspects(const struct run *run, const struct session *session,
                           struct trace *trace) {
@@ -176,6 +183,7 @@ static void test_suspects(const struct run *run, const struct session *session,
                                         .function = references_find_call(session, trace, element),
                                         .seconds = (double)run->options.trial_seconds};
         if (request.function ? differs_from_function : saved->wanted.count > 0) {
+            await_drafts(run);
             blame_by_trial(trace, request);
             return;
         }

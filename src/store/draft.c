@@ -60,14 +60,15 @@ struct draft *draft_start(const struct trace *trace) {
     return NULL;
 }
 
-static void await_thread(struct draft *draft) {
-    if (draft->is_running)
-        pthread_join(draft->thread, NULL);
+void draft_await(struct draft *draft) {
+    if (!draft || !draft->is_running)
+        return;
+    pthread_join(draft->thread, NULL);
     draft->is_running = false;
 }
 
 static void empty_draft(struct draft *draft) {
-    await_thread(draft);
+    draft_await(draft);
     writer_close(&draft->writer);
     pool_release(&draft->pool);
 }
@@ -167,7 +168,7 @@ bool draft_save(struct draft *draft, const char *path, const struct trace *finis
         return false;
 
     struct failure failure;
-    await_thread(draft);
+    draft_await(draft);
     draft->writer.trace = finished;
     bool is_saved = draft->has_slices && failure_guard(writer_add_rest, &draft->writer, &failure) &&
                     copy_to_file(draft->writer.inserter.target.database, path);

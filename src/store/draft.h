@@ -17,7 +17,8 @@ struct draft *draft_start(const struct trace *trace);
 /* Does what store_save does, if the finished trace has just the slices that were drafted. False,
  * with no file left, if it hasn't or if anything fails. It may be called once. */
 bool draft_save(struct draft *draft, const char *path, const struct trace *finished);
-/* The draft may be null. */
+/* These two take a null draft too. The first waits for its thread. */
+void draft_await(struct draft *draft);
 void draft_free(struct draft *draft);
 
 #endif

@@ -161,7 +161,8 @@ class Judge:
 
         # The CPU backend needs only PTX, which spares the time of ptxas.
         arch = self.arch.replace("sm_", "compute_") if self.backend == "cpu" else self.arch
-        built = execute([self.nvcc, *flags, f"-arch={arch}", "-w", str(source), "-o", str(program)])
+        nvcc = ["env", "LD_PRELOAD=", self.nvcc]  # a sanitizer's library crashes it
+        built = execute([*nvcc, *flags, f"-arch={arch}", "-w", str(source), "-o", str(program)])
         if built.returncode:
             seeds = " ".join(str(kernel.seed) for kernel in kernels)
             raise BuildError(f"nvcc refused the kernels of seeds {seeds}:\n{built.stderr}")
