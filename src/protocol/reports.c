@@ -19,6 +19,12 @@ static void copy_out(const struct report_queue *queue, uint64_t position, void *
     memcpy((char *)bytes + before_wrap, queue->bytes, size - before_wrap);
 }
 
+void report_queue_touch(const struct report_queue *queue) {
+    enum { SMALLEST_PAGE = 4096 };
+    for (size_t at = 0; at < REPORT_QUEUE_BYTES; at += SMALLEST_PAGE)
+        (void)*(const volatile uint8_t *)&queue->bytes[at];
+}
+
 bool report_queue_put(struct report_queue *queue, const struct report *report,
                       const void *payload) {
     uint64_t start = queue->written;

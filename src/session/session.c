@@ -76,6 +76,7 @@ static bool welcome(struct session *session, const struct hello *hello, struct f
     pthread_mutex_unlock(&session->lock);
 
     channel_send(session->backend.socket, &message, NULL);
+    report_queue_touch(&shared->reports);
     return true;
 }
 
