@@ -181,6 +181,7 @@ static void find_call(struct slice_program *program, const struct meaning *meani
     struct operation *operation = &program->operations[at];
     struct ascent way = parents[at];
     operation->is_approximation = way.coefficients >= MIN_COEFFICIENTS;
+    program->has_approximations |= operation->is_approximation;
     operation->is_one_piece = operation->is_approximation && has_branch_in_call(program, at);
 
     if (!joins_within_call(program, at, way.dominator))

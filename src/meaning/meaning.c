@@ -79,6 +79,14 @@ void meaning_vary(struct pool *pool, const struct meaning *base, const struct va
     struct slice_program *program = base->program;
     if (!program->has_sought_calls)
         library_find_calls(program, base);
+
+    bool is_unchanged = !variation->inputs && !variation->constants.count;
+    bool has_library = program->calls.count || program->has_approximations;
+    if (is_unchanged && !has_library && !base->given) {
+        *meaning = *base;
+        return;
+    }
+
     *meaning = (struct meaning){
         .trace = base->trace, .element = base->element, .program = program, .given = base->given};
 

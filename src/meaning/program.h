@@ -77,6 +77,7 @@ struct slice_program {
 
     /* Only a variation needs these, so the first one finds them. */
     bool has_sought_calls;
+    bool has_approximations;
     VECTOR(struct library_call) calls;
     index_list data_branches; /* their sites */
 };
