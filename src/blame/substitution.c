@@ -17,7 +17,9 @@ static bool is_out_of_step(const struct comparison *comparison, size_t n, uint32
                            const struct factor *factor) {
     if (n >= comparison->missing.count)
         return false;
-    return factor_key(&comparison->missing.items[n].factors[which]) != factor_key(factor);
+
+    const struct product *missing = &comparison->missing.items[n];
+    return which >= missing->count || factor_key(&missing->factors[which]) != factor_key(factor);
 }
 
 /* Which of the strays' factors is wrong: 0 for the A of A * B. */
@@ -240,9 +242,9 @@ struct suspect substitution_find(const struct comparison *comparison, products s
         narrow_patterns(&patterns, got, wanted);
         if (wanted)
             add_sample(&suspect.substitution, got, wanted);
-        PUSH(pool, all_got, product_of_factor(got));
+        PUSH(pool, all_got, product_of_factor(pool, got));
         if (wanted)
-            PUSH(pool, all_wanted, product_of_factor(wanted));
+            PUSH(pool, all_wanted, product_of_factor(pool, wanted));
     }
     if (!suspect.got)
         suspect.got = &strays.items[0].factors[wrong];

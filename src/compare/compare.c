@@ -142,11 +142,8 @@ static bool has_product(products list, const struct product *product) {
 static void add_wanted_product(void *context, const struct expect_product *expected,
                                const struct position *positions) {
     struct comparison *comparison = context;
-    struct product product = {
-        .count = expected->factor_count,
-        .scale = expected->scale,
-        .event = NONE,
-    };
+    struct product product =
+        product_make(comparison->bad->pool, expected->factor_count, expected->scale);
 
     for (uint32_t i = 0; i < product.count; i++) {
         struct factor *factor = &product.factors[i];

@@ -52,7 +52,7 @@ bool compare_with_kept_inputs(const struct trace *trace, uint32_t element,
 
         struct factor factor = {.tensor = input.tensor, .position = input.position, .event = NONE};
         if (!kept->is_extra)
-            PUSH(trace->pool, comparison->wanted, product_of_factor(&factor));
+            PUSH(trace->pool, comparison->wanted, product_of_factor(trace->pool, &factor));
     }
     return comparison->inputs.count > 0;
 }

@@ -18,19 +18,27 @@ static struct factor factor_of(const struct trace *trace, uint32_t event) {
     };
 }
 
-struct product product_of_term(const struct trace *trace, const struct term *term) {
-    struct product product = {
-        .count = term->factor_count,
-        .scale = term->scale,
-        .event = term->event,
+struct product product_make(struct pool *pool, uint32_t count, double scale) {
+    return (struct product){
+        .count = count,
+        .event = NONE,
+        .factors = NEW(pool, struct factor, MAX(count, 1)),
+        .scale = scale,
     };
+}
+
+struct product product_of_term(const struct trace *trace, const struct term *term) {
+    struct product product = product_make(trace->pool, term->factor_count, term->scale);
+    product.event = term->event;
     for (uint32_t i = 0; i < term->factor_count; i++)
         product.factors[i] = factor_of(trace, term->factors[i]);
     return product;
 }
 
-struct product product_of_factor(const struct factor *factor) {
-    return (struct product){.count = 1, .factors = {*factor}, .scale = 1, .event = NONE};
+struct product product_of_factor(struct pool *pool, const struct factor *factor) {
+    struct product product = product_make(pool, 1, 1);
+    product.factors[0] = *factor;
+    return product;
 }
 
 static bool is_all_scaled_by_zero(const struct sum *sum) {
@@ -96,13 +104,11 @@ products products_of_inputs(const struct trace *trace, const struct element *ele
             copy = users[copy - first];
 
         struct factor factor = factor_of(trace, copy);
-        struct product product = product_of_factor(&factor);
-        product.event = users[copy - first];
-
         uint32_t *known = factor_slot(trace->pool, &seen, factor);
         if (*known == NONE) {
             *known = (uint32_t)list.count;
-            PUSH(trace->pool, list, product);
+            PUSH(trace->pool, list, product_of_factor(trace->pool, &factor));
+            LAST(list).event = users[copy - first];
         }
     }
     return list;

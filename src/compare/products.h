@@ -14,16 +14,18 @@ struct factor {
 
 struct product {
     uint32_t count;
-    struct factor factors[MAX_FACTORS];
+    uint32_t event;         /* the addition that took it in; NONE in an expectation */
+    struct factor *factors; /* which its copies share. A constant has a blank one, not counted */
     double scale;
-    uint32_t event; /* the addition that took it in; NONE in an expectation */
 };
 
 typedef VECTOR(struct product) products;
 
+/* Its factors are blank, and no addition took it in. */
+struct product product_make(struct pool *pool, uint32_t count, double scale);
 struct product product_of_term(const struct trace *trace, const struct term *term);
 /* A product of one factor, that no addition took in. */
-struct product product_of_factor(const struct factor *factor);
+struct product product_of_factor(struct pool *pool, const struct factor *factor);
 products products_of_sum(const struct trace *trace, const struct sum *sum);
 /* Each input of an element's slice once, as a product of one factor. */
 products products_of_inputs(const struct trace *trace, const struct element *element);

@@ -101,7 +101,7 @@ struct product comparison_product(const struct comparison *comparison, uint32_t 
 
     struct factor factor = {
         .tensor = compared->tensor, .position = compared->position, .event = use->copy};
-    struct product product = product_of_factor(&factor);
+    struct product product = product_of_factor(comparison->bad->pool, &factor);
     product.event = use->user;
     return product;
 }

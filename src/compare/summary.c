@@ -3,7 +3,7 @@
 
 #include "compare/products.h"
 
-/* Products are large, so they are put in order by reference. */
+/* Products are put in order by reference, since their list keeps its own. */
 typedef const struct product *product_ref;
 typedef VECTOR(product_ref) product_order;
 
