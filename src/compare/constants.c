@@ -106,17 +106,16 @@ static bool is_in_good(const struct search *search, double value) {
 static struct evaluation evaluate_with(struct search *search, struct pool *pool,
                                        const struct evaluation *model,
                                        const struct constant *constant, double value) {
-    struct weighing weighing = *search->weighing;
-    weighing.pool = pool;
-    struct variation variation = probes_variation(&weighing, weighing.bad, model->values);
+    const struct meaning *bad = search->weighing->bad;
+    struct variation variation = probes_variation(pool, search->weighing, bad, model->values);
     EACH(event, constant->events)
         PUSH(pool, variation.constants, {*event, value});
 
     struct evaluation evaluation = *model;
-    meaning_vary(pool, weighing.bad, &variation, &evaluation.bad);
+    meaning_vary(pool, bad, &variation, &evaluation.bad);
     evaluation.tolerance += SAME_CONSTANT * (double)fabsl(model->good.value - model->bad.value);
 
-    size_t cost = weighing.bad->element->end_event - weighing.bad->element->first_event;
+    size_t cost = bad->element->end_event - bad->element->first_event;
     search->events_left -= MIN(cost, search->events_left);
     return evaluation;
 }
@@ -127,7 +126,7 @@ static bool try_value(struct search *search, const struct constant *constant, do
     if (!search->events_left)
         return false;
 
-    struct pool *pool = weighing->trial_pool;
+    struct pool *pool = weighing->step_pool;
     pool_release(pool);
 
     struct evaluation probe = evaluate_with(search, pool, &weighing->probe, constant, *value);

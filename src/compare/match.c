@@ -5,6 +5,7 @@
  * read them. Only where the values can't tell, or differ, do names and shapes count. */
 #include <string.h>
 
+#include "base/dense_map.h"
 #include "compare/steps.h"
 
 /* How an element of a good tensor is found in a bad one. */
@@ -29,13 +30,14 @@ struct side {
 
 struct matching {
     struct weighing *weighing;
+    struct pool *pool; /* for what only the matching needs */
     struct side good;
     struct side bad;
 
-    struct map addresses;   /* the first bad input at each */
-    uint32_t *next_version; /* for each bad input: another at its address, of another launch */
-    struct pairing *chosen; /* for each good tensor */
-    uint32_t *owners;       /* for each bad tensor: the good one that it was paired with, or NONE */
+    struct dense_map addresses; /* the first bad input at each */
+    uint32_t *next_version;     /* for each bad input: another at its address, of another launch */
+    struct pairing *chosen;     /* for each good tensor */
+    uint32_t *owners; /* for each bad tensor: the good one that it was paired with, or NONE */
 };
 
 static const struct tensor *side_tensor(const struct side *side, uint32_t tensor) {
@@ -100,7 +102,7 @@ static uint64_t address_in(const struct tensor *tensor, int64_t offset) {
 }
 
 static void index_bad_inputs(struct matching *matching) {
-    struct pool *pool = matching->weighing->pool;
+    struct pool *pool = matching->pool;
     size_t count = matching->bad.meaning->inputs.count;
     matching->next_version = pool_indices(pool, count);
 
@@ -108,7 +110,7 @@ static void index_bad_inputs(struct matching *matching) {
         const struct tensor *tensor =
             side_tensor(&matching->bad, side_load(&matching->bad, i)->tensor);
         uint64_t address = address_in(tensor, element_offset(&matching->bad, i));
-        uint32_t *first = map_slot(pool, &matching->addresses, tensor->allocation, address);
+        uint32_t *first = dense_map_slot(pool, &matching->addresses, tensor->allocation, address);
         matching->next_version[i] = *first;
         *first = i;
     }
@@ -170,7 +172,7 @@ static uint32_t find_bad_input(const struct matching *matching, const struct pai
                                uint32_t input) {
     const struct tensor *tensor = side_tensor(&matching->bad, pairing->bad);
     uint64_t address = address_in(tensor, translate(matching, pairing, input));
-    uint32_t first = map_get(&matching->addresses, tensor->allocation, address);
+    uint32_t first = dense_map_get(&matching->addresses, tensor->allocation, address);
 
     for (uint32_t i = first; i != NONE; i = matching->next_version[i])
         if (have_like_values(&matching->good.meaning->inputs.items[input],
@@ -319,7 +321,7 @@ static pairing_list list_pairings(const struct matching *matching) {
                 struct pairing pairing = {.good = good, .bad = bad, .keying = keying};
                 if (matching->bad.inputs[bad].count)
                     count_agreement(matching, &pairing);
-                PUSH(matching->weighing->pool, pairings, pairing);
+                PUSH(matching->pool, pairings, pairing);
             }
         }
     }
@@ -401,9 +403,10 @@ static void add_good_input(struct matching *matching, uint32_t index) {
 }
 
 void match_inputs(struct weighing *weighing) {
-    struct pool *pool = weighing->pool;
+    struct pool *pool = weighing->step_pool;
     struct matching matching = {
         .weighing = weighing,
+        .pool = pool,
         .good = describe_side(pool, weighing->good),
         .bad = describe_side(pool, weighing->bad),
         .chosen = NEW(pool, struct pairing, weighing->good->trace->tensors.count),
@@ -424,7 +427,8 @@ void match_inputs(struct weighing *weighing) {
         weighing_input(weighing, i)->bad = use_of(&matching.bad, i);
     }
 
-    weighing->from_good = pool_indices(pool, weighing->good->inputs.count);
+    weighing->from_good = pool_indices(weighing->pool, weighing->good->inputs.count);
     for (uint32_t i = 0; i < weighing->good->inputs.count; i++)
         add_good_input(&matching, i);
+    pool_release(pool);
 }

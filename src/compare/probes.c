@@ -79,14 +79,14 @@ static const struct trace_argument *find_bad_argument(const struct weighing *wei
     return NULL;
 }
 
-static void take_bad_arguments(const struct weighing *weighing, struct variation *variation) {
+static void take_bad_arguments(struct pool *pool, const struct weighing *weighing,
+                               struct variation *variation) {
     const struct element *element = weighing->good->element;
     for (uint32_t i = element->first_event; i < element->end_event; i++) {
         const struct trace_argument *argument =
             find_bad_argument(weighing, trace_event(weighing->good->trace, i));
         if (argument)
-            PUSH(weighing->pool, variation->constants,
-                 {i, number_value(argument->type, argument->bits)});
+            PUSH(pool, variation->constants, {i, number_value(argument->type, argument->bits)});
     }
 }
 
@@ -99,10 +99,10 @@ static long double own_value(const struct weighing *weighing, const struct meani
     return is_bad_value && !input->has_other_value ? own->value : value;
 }
 
-struct variation probes_variation(const struct weighing *weighing, const struct meaning *side,
-                                  const long double *values) {
+struct variation probes_variation(struct pool *pool, const struct weighing *weighing,
+                                  const struct meaning *side, const long double *values) {
     bool is_good = side == weighing->good;
-    long double *own = NEW(weighing->pool, long double, side->inputs.count);
+    long double *own = NEW(pool, long double, side->inputs.count);
     struct variation variation = {0};
 
     for (uint32_t i = 0; i < side->inputs.count; i++) {
@@ -112,16 +112,23 @@ struct variation probes_variation(const struct weighing *weighing, const struct 
             variation.inputs = own;
     }
     if (is_good && weighing->takes_arguments)
-        take_bad_arguments(weighing, &variation);
+        take_bad_arguments(pool, weighing, &variation);
     return variation;
+}
+
+static void evaluate_side(struct pool *pool, const struct weighing *weighing,
+                          const struct meaning *side, struct evaluation *evaluation) {
+    struct pool scratch = {0};
+    struct variation variation = probes_variation(&scratch, weighing, side, evaluation->values);
+    meaning_vary(pool, side, &variation,
+                 side == weighing->good ? &evaluation->good : &evaluation->bad);
+    pool_release(&scratch);
 }
 
 /* Says whether both slices stayed on their paths. */
 static bool evaluate(const struct weighing *weighing, struct evaluation *evaluation) {
-    struct variation good = probes_variation(weighing, weighing->good, evaluation->values);
-    struct variation bad = probes_variation(weighing, weighing->bad, evaluation->values);
-    meaning_vary(weighing->pool, weighing->good, &good, &evaluation->good);
-    meaning_vary(weighing->pool, weighing->bad, &bad, &evaluation->bad);
+    evaluate_side(weighing->pool, weighing, weighing->good, evaluation);
+    evaluate_side(weighing->pool, weighing, weighing->bad, evaluation);
     agreement_set_tolerance(weighing, evaluation);
 
     /* What is a maximum in one kernel may be a branch or an index in the other, and so no part of

@@ -32,8 +32,8 @@ struct evaluation {
 /* The state of a comparison of two slices by their meanings. */
 struct weighing {
     struct comparison *comparison;
-    struct pool *pool;       /* for what the comparison doesn't keep */
-    struct pool *trial_pool; /* for what one trial of a constant needs */
+    struct pool *pool;      /* for what the comparison doesn't keep */
+    struct pool *step_pool; /* for what one step needs, which then releases it */
     const struct meaning *good;
     const struct meaning *bad;
 
@@ -88,8 +88,8 @@ bool probes_evaluate_near(const struct weighing *weighing, enum probe_kind kind,
 /* The same with every value made far smaller, which shows up an epsilon. */
 bool probes_evaluate_small(const struct weighing *weighing, struct evaluation *evaluation);
 /* The variation that gives a slice an evaluation's values. */
-struct variation probes_variation(const struct weighing *weighing, const struct meaning *side,
-                                  const long double *values);
+struct variation probes_variation(struct pool *pool, const struct weighing *weighing,
+                                  const struct meaning *side, const long double *values);
 /* Whether a slice's kernel lets floats steer a load, or has a branch on data that is not inside a
  * function of the library. */
 bool probes_branches_on_data(const struct meaning *meaning);

@@ -226,17 +226,19 @@ static void find_call(struct slice_program *program, const struct meaning *meani
 }
 
 void library_find_calls(struct slice_program *program, const struct meaning *meaning) {
-    struct ascent *parents = NEW(program->pool, struct ascent, program->count);
     EACH(decision, program->trace->decisions)
         if (decision->kind == DECISION_ON_DATA &&
             decision->event - program->first_event < program->count)
             PUSH(program->pool, program->data_branches, decision->site);
 
+    struct pool scratch = {0};
+    struct ascent *parents = NEW(&scratch, struct ascent, program->count);
     for (uint32_t at = 0; at < program->count; at++) {
         bool is_join;
         parents[at] = find_parent(meaning, parents, at, &is_join);
         if (is_join && parents[at].dominator != NONE && is_wide_float(&program->operations[at]))
             find_call(program, meaning, parents, at);
     }
+    pool_release(&scratch);
     program->has_sought_calls = true;
 }

@@ -19,13 +19,14 @@
 
 /* An element of memory that the slice loads, once or several times, in any of its launches. */
 struct meaning_input {
-    uint32_t load; /* one of its loads: the first that has a declared tensor, if any has */
-    enum type type;
     long double value;
     double weight;
     /* The sum of the magnitudes of all that adds up to the weight. It is far greater than the
      * weight where paths cancel, and 0 only if no path has any slope. */
     double gross_weight;
+
+    uint32_t load; /* one of its loads: the first that has a declared tensor, if any has */
+    enum type type;
 
     /* It bears on the element: by its weight, or as the loser of a maximum, the operand of a test
      * or of a rounding. One that is only multiplied by zero doesn't. */

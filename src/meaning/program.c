@@ -334,7 +334,7 @@ static void choose_rule(struct slice_program *program, uint32_t at, enum type us
     struct operation *operation = &program->operations[at];
 
     *operation = (struct operation){
-        .type = used_as == TYPE_NONE ? event->type : used_as,
+        .type = (uint8_t)(used_as == TYPE_NONE ? event->type : used_as),
         .call = NONE,
         .first_slope = program->slope_count,
         .factor = 1,

@@ -6,7 +6,7 @@
 
 #include "meaning/meaning.h"
 
-enum rule {
+enum __attribute__((packed)) rule {
     RULE_CONSTANT,
     RULE_INPUT,
     RULE_SCALE, /* `factor` times one source: a copy, a conversion, or work on a float's exponent */
@@ -27,14 +27,15 @@ enum rule {
     RULE_UNKNOWN,
 };
 
-enum clamp { CLAMP_NONE, CLAMP_UNIT, CLAMP_POSITIVE };
+enum __attribute__((packed)) clamp { CLAMP_NONE, CLAMP_UNIT, CLAMP_POSITIVE };
 
 enum { TOP_BIT_UNKNOWN = -1 };
 
+/* A slice may have millions, so this is kept small. */
 struct operation {
     enum rule rule;
-    enum type type; /* of the number that the event stands for */
     enum clamp clamp;
+    uint8_t type; /* an enum type: that of the number that the event stands for */
     bool varies;
 
     /* It is the bits of a float, partway through some work on them. Its number is still that
@@ -46,8 +47,8 @@ struct operation {
     bool is_repeatable;    /* RULE_BITS: all its operands are in the slice */
     bool is_approximation; /* it ends a polynomial, or some other work with many constants */
     bool is_one_piece;     /* and a branch in the same call may have chosen that polynomial */
-    int16_t top_bit;
     uint8_t unit;
+    int16_t top_bit;
 
     uint32_t call;        /* of which it is the result, or NONE */
     uint32_t first_slope; /* it has one for each source */

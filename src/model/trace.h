@@ -81,8 +81,8 @@ struct event {
     uint32_t epoch; /* how many barriers its block had passed */
     uint64_t block;
 
+    int64_t offset;  /* in bytes from its tensor's base */
     uint32_t tensor; /* of an access; otherwise NONE */
-    int64_t offset;  /* in bytes from that tensor's base */
 
     uint32_t first_edge; /* its sources are a run of the trace's edges */
     uint32_t edge_count;
