@@ -36,3 +36,38 @@ void parallel_for(size_t count, void (*work)(void *context, size_t part), void *
     for (size_t i = 0; i < started; i++)
         pthread_join(helpers[i], NULL);
 }
+
+struct pooled_part {
+    void (*work)(void *context, size_t part, struct pool *own);
+    void *context;
+    size_t number;
+    struct pool *pool;
+    bool is_done;
+};
+
+static bool run_pooled_part(void *context, struct failure *failure) {
+    const struct pooled_part *part = context;
+    (void)failure;
+
+    part->work(part->context, part->number, part->pool);
+    return true;
+}
+
+static void guard_pooled_part(void *context, size_t number) {
+    struct pooled_part *part = (struct pooled_part *)context + number;
+    struct failure ignored;
+    part->is_done = failure_guard(run_pooled_part, part, &ignored);
+}
+
+void parallel_for_with_pools(struct pool *pool, size_t count,
+                             void (*work)(void *context, size_t part, struct pool *own),
+                             void *context) {
+    struct pooled_part *parts = NEW(pool, struct pooled_part, count);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = (struct pooled_part){work, context, .number = i, .pool = pool_child(pool)};
+
+    parallel_for(count, guard_pooled_part, parts);
+    for (size_t i = 0; i < count; i++)
+        if (!parts[i].is_done)
+            failure_out_of_memory();
+}

@@ -139,7 +139,17 @@ uint32_t *pool_indices(struct pool *pool, size_t count) {
     return indices;
 }
 
+struct pool *pool_child(struct pool *parent) {
+    struct pool *child = NEW(parent, struct pool, 1);
+    child->next_sibling = parent->first_child;
+    parent->first_child = child;
+    return child;
+}
+
 void pool_release(struct pool *pool) {
+    for (struct pool *child = pool->first_child; child; child = child->next_sibling)
+        pool_release(child);
+
     struct pool_block *block = pool->blocks;
     while (block) {
         struct pool_block *next = block->next;
@@ -147,5 +157,5 @@ void pool_release(struct pool *pool) {
         block = next;
     }
 
-    *pool = (struct pool){0};
+    *pool = (struct pool){.next_sibling = pool->next_sibling};
 }

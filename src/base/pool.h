@@ -13,6 +13,9 @@ struct pool {
     struct pool_block *blocks;
     char *spare; /* the unused end of the newest chunk */
     size_t spare_size;
+
+    struct pool *first_child;
+    struct pool *next_sibling;
 };
 
 void *pool_allocate(struct pool *pool, size_t count, size_t size);
@@ -20,7 +23,9 @@ void *pool_copy(struct pool *pool, const void *bytes, size_t size);
 /* A copy with a NUL after it. */
 char *pool_string(struct pool *pool, const char *start, size_t length);
 char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
-/* Frees all of its memory, and leaves it empty and ready. */
+/* A pool that dies with its parent, and that another thread may use meanwhile. */
+struct pool *pool_child(struct pool *parent);
+/* Frees all of its memory and its children's, and leaves it empty and ready. */
 void pool_release(struct pool *pool);
 
 /* For tests: makes the nth request to the system, counted from 1, fail. 0 turns that off. */

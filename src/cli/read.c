@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/parallel.h"
 #include "base/progress.h"
 #include "base/system.h"
 #include "cli/cli.h"
@@ -74,12 +75,37 @@ static bool parse_arguments(struct pool *pool, const char *command, const char *
     return true;
 }
 
-static bool load_trace(struct pool *pool, const char *path, bool wants_outputs, struct trace *trace,
-                       struct failure *failure) {
-    progress_stage("reading %s", text_printable(pool, path));
-    bool is_loaded = store_load(pool, path, wants_outputs, trace, failure);
+struct load {
+    const char *path;
+    bool wants_outputs;
+    struct trace *trace;
+    bool is_done;
+    struct failure failure;
+};
+
+static void load_trace(void *loads, size_t part, struct pool *pool) {
+    struct load *load = (struct load *)loads + part;
+    load->is_done = store_load(pool, load->path, load->wants_outputs, load->trace, &load->failure);
+}
+
+/* Reads one or two traces at once. If both fail, the first one's reason is given. */
+static bool load_traces(struct pool *pool, word_list paths, bool wants_outputs,
+                        struct trace *const traces[], struct failure *failure) {
+    struct load *loads = NEW(pool, struct load, paths.count);
+    struct text names = {.pool = pool};
+    for (size_t i = 0; i < paths.count; i++) {
+        loads[i] = (struct load){paths.items[i], wants_outputs, .trace = traces[i]};
+        text_add(&names, "%s%s", i ? " and " : "", text_printable(pool, paths.items[i]));
+    }
+
+    progress_stage("reading %s", text_string(&names));
+    parallel_for_with_pools(pool, paths.count, load_trace, loads);
     progress_stage("looking for causes");
-    return is_loaded;
+
+    for (size_t i = 0; i < paths.count; i++)
+        if (!loads[i].is_done)
+            return FAIL(failure, "%s", loads[i].failure.message);
+    return true;
 }
 
 /* Adds the findings of --expect to a trace. */
@@ -105,9 +131,10 @@ int command_why(struct pool *pool, word_list words, struct failure *failure) {
         return STATUS_ERROR;
     }
 
-    const char *path = arguments.paths.count ? arguments.paths.items[0] : "trace.db";
+    if (!arguments.paths.count)
+        PUSH(pool, arguments.paths, "trace.db");
     struct trace trace;
-    if (!load_trace(pool, path, false, &trace, failure))
+    if (!load_traces(pool, arguments.paths, false, (struct trace *[]){&trace}, failure))
         return STATUS_ERROR;
     if (arguments.expect && !compare_with_equation(&trace, arguments.expect, failure))
         return STATUS_ERROR;
@@ -117,7 +144,7 @@ int command_why(struct pool *pool, word_list words, struct failure *failure) {
     if (arguments.json)
         render_json(&screen.text, &trace, NULL);
     else
-        render_why(&screen, &trace, text_printable(pool, path));
+        render_why(&screen, &trace, text_printable(pool, arguments.paths.items[0]));
     fputs(text_string(&screen.text), stdout);
 
     return trace.findings.count ? STATUS_FINDINGS : 0;
@@ -153,8 +180,7 @@ int command_diff(struct pool *pool, word_list words, struct failure *failure) {
     int cannot_tell = arguments.bisect ? STATUS_NO_TRACE : STATUS_ERROR;
     struct trace good;
     struct trace bad;
-    if (!load_trace(pool, arguments.paths.items[0], false, &good, failure) ||
-        !load_trace(pool, arguments.paths.items[1], false, &bad, failure))
+    if (!load_traces(pool, arguments.paths, false, (struct trace *[]){&good, &bad}, failure))
         return cannot_tell;
 
     struct difference difference;
@@ -211,12 +237,11 @@ static bool save_report(const char *path, const struct text *page, struct failur
     return file_write(path, page->items, page->count, failure);
 }
 
-static bool load_for_report(struct pool *pool, const char *path, const char *output,
-                            struct trace *trace, struct failure *failure) {
-    if (!load_trace(pool, path, true, trace, failure))
-        return false;
-    if (file_is_same(path, output))
-        return FAIL(failure, "-o %s would overwrite the trace; name a .html file", output);
+static bool check_report_path(const struct arguments *arguments, struct failure *failure) {
+    EACH(path, arguments->paths)
+        if (file_is_same(*path, arguments->output))
+            return FAIL(failure, "-o %s would overwrite the trace; name a .html file",
+                        arguments->output);
     return true;
 }
 
@@ -232,15 +257,14 @@ int command_report(struct pool *pool, word_list words, struct failure *failure) 
     }
 
     struct trace bad;
-    if (!load_for_report(pool, arguments.paths.items[0], arguments.output, &bad, failure))
+    struct trace good;
+    if (!load_traces(pool, arguments.paths, true, (struct trace *[]){&bad, &good}, failure) ||
+        !check_report_path(&arguments, failure))
         return STATUS_ERROR;
 
-    struct trace good;
     struct difference difference;
     bool has_good = arguments.paths.count == 2;
     if (has_good) {
-        if (!load_for_report(pool, arguments.paths.items[1], arguments.output, &good, failure))
-            return STATUS_ERROR;
         if (!blame_against_trace(&good, &bad, &difference, failure))
             return STATUS_ERROR;
         test_suspects(&bad, &difference, arguments.trial_seconds);

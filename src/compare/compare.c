@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/parallel.h"
 #include "compare/steps.h"
 
 /* An expectation is written out only if it has at most this many terms for each event of the slice.
@@ -74,11 +75,18 @@ static uint32_t match_element(const struct trace *good, const struct trace *bad,
     return found;
 }
 
-static const struct meaning *find_meaning(struct pool *pool, const struct trace *trace,
-                                          uint32_t element) {
-    struct meaning *meaning = NEW(pool, struct meaning, 1);
-    meaning_of_element(pool, trace, &trace->elements.items[element], meaning);
-    return meaning;
+/* An element whose meaning is wanted. */
+struct side {
+    const struct trace *trace;
+    uint32_t element;
+    struct meaning *meaning;
+};
+
+static void find_meaning(void *sides, size_t part, struct pool *pool) {
+    struct side *side = (struct side *)sides + part;
+    side->meaning = NEW(pool, struct meaning, 1);
+    meaning_of_element(pool, side->trace, &side->trace->elements.items[side->element],
+                       side->meaning);
 }
 
 static struct comparison compare_meanings(const struct meaning *good, const struct meaning *bad) {
@@ -108,9 +116,12 @@ bool compare_traces(const struct trace *good, const struct trace *bad,
 
     for (uint32_t i = 0; i < bad->elements.count; i++) {
         uint32_t match = match_element(good, bad, &bad->elements.items[i]);
-        if (match != NONE)
-            difference_add(difference, compare_meanings(find_meaning(bad->pool, good, match),
-                                                        find_meaning(bad->pool, bad, i)));
+        if (match == NONE)
+            continue;
+
+        struct side sides[] = {{.trace = good, .element = match}, {.trace = bad, .element = i}};
+        parallel_for_with_pools(bad->pool, COUNT_OF(sides), find_meaning, sides);
+        difference_add(difference, compare_meanings(sides[0].meaning, sides[1].meaning));
     }
 
     if (!difference->comparisons.count)
@@ -124,7 +135,9 @@ bool compare_traces(const struct trace *good, const struct trace *bad,
 bool compare_with_function(const struct trace *trace, uint32_t element,
                            const struct reference_call *call, struct difference *difference,
                            struct failure *failure) {
-    const struct meaning *bad = find_meaning(trace->pool, trace, element);
+    struct meaning *bad = NEW(trace->pool, struct meaning, 1);
+    meaning_of_element(trace->pool, trace, &trace->elements.items[element], bad);
+
     const struct meaning *good = function_find_meaning(bad, call, failure);
     if (good)
         difference_add(difference, compare_meanings(good, bad));

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/dense_map.h"
+#include "base/parallel.h"
 #include "compare/steps.h"
 
 /* How an element of a good tensor is found in a bad one. */
@@ -36,7 +37,9 @@ struct matching {
 
     struct dense_map addresses; /* the first bad input at each */
     uint32_t *next_version;     /* for each bad input: another at its address, of another launch */
-    struct pairing *chosen;     /* for each good tensor */
+
+    VECTOR(struct pairing) pairings; /* all that are possible */
+    struct pairing *chosen;          /* for each good tensor */
     uint32_t *owners; /* for each bad tensor: the good one that it was paired with, or NONE */
 };
 
@@ -181,21 +184,27 @@ static uint32_t find_bad_input(const struct matching *matching, const struct pai
     return first;
 }
 
-static void count_agreement(const struct matching *matching, struct pairing *pairing) {
-    EACH(input, matching->good.inputs[pairing->good]) {
-        uint32_t found = find_bad_input(matching, pairing, *input);
+static void count_agreement(void *context, size_t number) {
+    const struct matching *matching = context;
+    struct pairing pairing = matching->pairings.items[number]; /* apart from other threads' */
+    if (!matching->bad.inputs[pairing.bad].count)
+        return;
+
+    EACH(input, matching->good.inputs[pairing.good]) {
+        uint32_t found = find_bad_input(matching, &pairing, *input);
         if (found == NONE)
             continue;
 
         const struct meaning_input *good = &matching->good.meaning->inputs.items[*input];
         if (!have_like_values(good, &matching->bad.meaning->inputs.items[found])) {
-            pairing->conflicting++;
+            pairing.conflicting++;
             continue;
         }
-        pairing->agreeing++;
+        pairing.agreeing++;
         if (!number_is_trivial(good->value))
-            pairing->telling++;
+            pairing.telling++;
     }
+    matching->pairings.items[number] = pairing;
 }
 
 /* The number of the kernel's argument that points at a tensor, or NONE. */
@@ -290,8 +299,6 @@ static int score_pairing(const struct matching *matching, const struct pairing *
     return score;
 }
 
-typedef VECTOR(struct pairing) pairing_list;
-
 static bool is_candidate(const struct side *side, uint32_t index) {
     const struct tensor *tensor = side_tensor(side, index);
     if (side->leaders[index] != NONE)
@@ -305,34 +312,28 @@ static bool is_candidate(const struct side *side, uint32_t index) {
     return true;
 }
 
-static pairing_list list_pairings(const struct matching *matching) {
-    pairing_list pairings = {0};
+static void list_pairings(struct matching *matching) {
     for (uint32_t bad = 0; bad < matching->bad.meaning->trace->tensors.count; bad++) {
         if (!is_candidate(&matching->bad, bad))
             continue;
 
         for (uint32_t good = 0; good < matching->good.meaning->trace->tensors.count; good++) {
             for (enum keying keying = 0; keying < KEYING_COUNT; keying++) {
-                if (!matching->good.inputs[good].count ||
-                    !can_key(side_tensor(&matching->good, good), side_tensor(&matching->bad, bad),
-                             keying))
-                    continue;
-
-                struct pairing pairing = {.good = good, .bad = bad, .keying = keying};
-                if (matching->bad.inputs[bad].count)
-                    count_agreement(matching, &pairing);
-                PUSH(matching->pool, pairings, pairing);
+                if (matching->good.inputs[good].count &&
+                    can_key(side_tensor(&matching->good, good), side_tensor(&matching->bad, bad),
+                            keying))
+                    PUSH(matching->pool, matching->pairings,
+                         {.good = good, .bad = bad, .keying = keying});
             }
         }
     }
-    return pairings;
 }
 
 /* Takes the likeliest pairing that is left, and says whether there was one. */
-static bool choose_best_pairing(struct matching *matching, pairing_list pairings) {
+static bool choose_best_pairing(struct matching *matching) {
     const struct pairing *best = NULL;
     int best_score = 0;
-    EACH(pairing, pairings) {
+    EACH(pairing, matching->pairings) {
         if (matching->chosen[pairing->good].bad != NONE)
             continue;
 
@@ -416,8 +417,9 @@ void match_inputs(struct weighing *weighing) {
         matching.chosen[i].bad = NONE;
     index_bad_inputs(&matching);
 
-    pairing_list pairings = list_pairings(&matching);
-    while (choose_best_pairing(&matching, pairings))
+    list_pairings(&matching);
+    parallel_for(matching.pairings.count, count_agreement, &matching);
+    while (choose_best_pairing(&matching))
         continue;
 
     for (uint32_t i = 0; i < weighing->bad->inputs.count; i++) {

@@ -5,6 +5,7 @@
  * would go as they did, so a probe that changes one is thrown away. */
 #include <string.h>
 
+#include "base/parallel.h"
 #include "compare/steps.h"
 
 /* The share of itself by which a value may move. The larger shows more, and the smaller is likelier
@@ -116,19 +117,30 @@ struct variation probes_variation(struct pool *pool, const struct weighing *weig
     return variation;
 }
 
-static void evaluate_side(struct pool *pool, const struct weighing *weighing,
-                          const struct meaning *side, struct evaluation *evaluation) {
-    struct pool scratch = {0};
-    struct variation variation = probes_variation(&scratch, weighing, side, evaluation->values);
-    meaning_vary(pool, side, &variation,
-                 side == weighing->good ? &evaluation->good : &evaluation->bad);
-    pool_release(&scratch);
+/* One slice's half of an evaluation. */
+struct side {
+    const struct weighing *weighing;
+    const struct meaning *meaning;
+    const long double *values;
+    struct meaning *result;
+};
+
+static void evaluate_side(void *sides, size_t part, struct pool *pool) {
+    const struct side *side = (const struct side *)sides + part;
+    struct pool *scratch = pool_child(pool);
+    struct variation variation =
+        probes_variation(scratch, side->weighing, side->meaning, side->values);
+    meaning_vary(pool, side->meaning, &variation, side->result);
+    pool_release(scratch);
 }
 
 /* Says whether both slices stayed on their paths. */
 static bool evaluate(const struct weighing *weighing, struct evaluation *evaluation) {
-    evaluate_side(weighing->pool, weighing, weighing->good, evaluation);
-    evaluate_side(weighing->pool, weighing, weighing->bad, evaluation);
+    struct side sides[] = {
+        {weighing, weighing->good, evaluation->values, &evaluation->good},
+        {weighing, weighing->bad, evaluation->values, &evaluation->bad},
+    };
+    parallel_for_with_pools(weighing->pool, COUNT_OF(sides), evaluate_side, sides);
     agreement_set_tolerance(weighing, evaluation);
 
     /* What is a maximum in one kernel may be a branch or an index in the other, and so no part of
