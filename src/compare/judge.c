@@ -73,13 +73,17 @@ static bool slices_agree(struct weighing *weighing) {
 
     struct evaluation other;
     bool differs = probes_evaluate_small(weighing, &other) && !agreement_of_values(&other);
-    if (!differs)
+    if (!differs) {
+        probes_discard(&other);
         differs =
             probes_evaluate_near(weighing, PROBE_RISING, &other) && !agree_wholly(weighing, &other);
+    }
 
     /* What follows explains the difference from the probe that shows it. */
     if (differs)
         weighing->probe = other;
+    else
+        probes_discard(&other);
     return !differs;
 }
 

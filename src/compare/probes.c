@@ -117,6 +117,25 @@ struct variation probes_variation(struct pool *pool, const struct weighing *weig
     return variation;
 }
 
+/* Its values are a copy of `values`, or zeros if that is null. */
+static struct evaluation start_evaluation(const struct weighing *weighing,
+                                          const long double *values, double size) {
+    size_t count = weighing->comparison->inputs.count;
+    struct pool *pool = pool_child(weighing->pool);
+    return (struct evaluation){
+        .pool = pool,
+        .values = values ? pool_copy(pool, values, count * sizeof *values)
+                         : NEW(pool, long double, count),
+        .size = size,
+    };
+}
+
+void probes_discard(struct evaluation *evaluation) {
+    if (evaluation->pool)
+        pool_release(evaluation->pool);
+    *evaluation = (struct evaluation){0};
+}
+
 /* One slice's half of an evaluation. */
 struct side {
     const struct weighing *weighing;
@@ -140,7 +159,7 @@ static bool evaluate(const struct weighing *weighing, struct evaluation *evaluat
         {weighing, weighing->good, evaluation->values, &evaluation->good},
         {weighing, weighing->bad, evaluation->values, &evaluation->bad},
     };
-    parallel_for_with_pools(weighing->pool, COUNT_OF(sides), evaluate_side, sides);
+    parallel_for_with_pools(evaluation->pool, COUNT_OF(sides), evaluate_side, sides);
     agreement_set_tolerance(weighing, evaluation);
 
     /* What is a maximum in one kernel may be a branch or an index in the other, and so no part of
@@ -153,10 +172,8 @@ static bool evaluate(const struct weighing *weighing, struct evaluation *evaluat
 
 static bool evaluate_on_data_of(const struct weighing *weighing, const struct meaning *side,
                                 struct evaluation *evaluation) {
-    size_t count = weighing->comparison->inputs.count;
-    *evaluation = (struct evaluation){.values = NEW(weighing->pool, long double, count), .size = 1};
-
-    for (uint32_t i = 0; i < count; i++) {
+    *evaluation = start_evaluation(weighing, NULL, 1);
+    for (uint32_t i = 0; i < weighing->comparison->inputs.count; i++) {
         const struct compared_input *input = weighing_input(weighing, i);
         bool takes_good =
             input->bad.index == NONE || (input->has_other_value && side == weighing->good);
@@ -232,11 +249,8 @@ static long double move_value(long double value, enum type type, double typical_
     return value * (1 + move * (2 * share - 1));
 }
 
-static long double *move_values(const struct weighing *weighing, double move,
-                                enum probe_kind kind) {
-    size_t size = weighing->comparison->inputs.count * sizeof(long double);
-    long double *values = pool_copy(weighing->pool, weighing->base.values, size);
-
+static void move_values(const struct weighing *weighing, double move, enum probe_kind kind,
+                        long double *values) {
     EACH(use, weighing->tensors) {
         EACH(index, use->inputs) {
             const struct compared_input *input = weighing_input(weighing, *index);
@@ -252,7 +266,6 @@ static long double *move_values(const struct weighing *weighing, double move,
             values[*index] = move_value(values[*index], type, use->typical_size, move, random);
         }
     }
-    return values;
 }
 
 /* Weights are doubles, and that of a step which is divided by a value beyond those is lost. */
@@ -266,25 +279,20 @@ static bool is_in_range(const struct meaning *meaning) {
 bool probes_evaluate_near(const struct weighing *weighing, enum probe_kind kind,
                           struct evaluation *evaluation) {
     for (size_t i = 0; i < COUNT_OF(moves); i++) {
-        *evaluation = (struct evaluation){
-            .values = move_values(weighing, moves[i], kind),
-            .size = 1,
-        };
+        *evaluation = start_evaluation(weighing, weighing->base.values, 1);
+        move_values(weighing, moves[i], kind, evaluation->values);
+
         bool stays_on_paths = evaluate(weighing, evaluation);
         bool leaves_domain = !is_in_range(&evaluation->good) && is_in_range(&weighing->base.good);
         if (stays_on_paths && !leaves_domain)
             return true;
+        probes_discard(evaluation);
     }
     return false;
 }
 
 bool probes_evaluate_small(const struct weighing *weighing, struct evaluation *evaluation) {
-    size_t size = weighing->comparison->inputs.count * sizeof(long double);
-    *evaluation = (struct evaluation){
-        .values = pool_copy(weighing->pool, weighing->probe.values, size),
-        .size = SMALL_SIZE,
-    };
-
+    *evaluation = start_evaluation(weighing, weighing->probe.values, SMALL_SIZE);
     EACH(use, weighing->tensors)
         EACH(index, use->inputs)
             if (!use->is_held &&

@@ -118,9 +118,13 @@ static void add_product(struct comparison *comparison, products *list, uint32_t 
     PUSH(comparison->bad->pool, *list, comparison_product(comparison, input, is_good));
 }
 
-/* Makes each "product" one of the inputs that count, in the order of their first loads. */
-static void list_inputs(const struct weighing *weighing) {
+/* Makes each "product" one of the inputs that count, in the order of their first loads. No step
+ * after this needs the evaluations, and the lists may be long, so they take their room. */
+static void list_inputs(struct weighing *weighing) {
     struct comparison *comparison = weighing->comparison;
+    probes_discard(&weighing->base);
+    probes_discard(&weighing->probe);
+
     comparison->is_by_inputs = true;
     comparison->wanted.count = 0;
     comparison->got.count = 0;

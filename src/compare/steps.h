@@ -22,6 +22,7 @@ struct tensor_use {
 
 /* Both slices, evaluated on the same data. */
 struct evaluation {
+    struct pool *pool; /* has all that is its own; null for the slices as they were traced */
     struct meaning good;
     struct meaning bad;
     long double *values; /* for each compared input */
@@ -87,6 +88,8 @@ bool probes_evaluate_near(const struct weighing *weighing, enum probe_kind kind,
                           struct evaluation *evaluation);
 /* The same with every value made far smaller, which shows up an epsilon. */
 bool probes_evaluate_small(const struct weighing *weighing, struct evaluation *evaluation);
+/* Frees an evaluation before the comparison ends. Its copies go with it. */
+void probes_discard(struct evaluation *evaluation);
 /* The variation that gives a slice an evaluation's values. */
 struct variation probes_variation(struct pool *pool, const struct weighing *weighing,
                                   const struct meaning *side, const long double *values);

@@ -1,4 +1,6 @@
 /* Code that is there only for speed, against the plain way to the same answer. */
+#include <malloc.h>
+
 #include "base/dense_map.h"
 #include "base/parallel.h"
 #include "history/history.h"
@@ -34,6 +36,64 @@ START_TEST(each_part_of_a_loop_is_done_once) {
     parallel_for(size, count_part, counts);
     for (size_t part = 0; part <= size; part++)
         ck_assert_uint_eq(counts[part], part < size);
+}
+END_TEST
+
+enum { POOLED_PARTS = 8, PART_LENGTH = 10000 };
+
+struct pooled_loop {
+    struct pool pool;
+    index_list lists[POOLED_PARTS];
+    size_t greedy_part;
+};
+
+static void fill_part(void *context, size_t part, struct pool *own) {
+    struct pooled_loop *loop = context;
+    if (part == loop->greedy_part)
+        pool_allocate(own, SIZE_MAX, 2);
+    for (uint32_t i = 0; i < PART_LENGTH; i++)
+        PUSH(own, loop->lists[part], (uint32_t)part + i);
+}
+
+static bool fill_parts(void *context, struct failure *failure) {
+    struct pooled_loop *loop = context;
+    (void)failure;
+
+    parallel_for_with_pools(&loop->pool, POOLED_PARTS, fill_part, loop);
+    return true;
+}
+
+/* In the last round, no part is greedy. */
+START_TEST(a_part_that_runs_out_of_memory_fails_its_loop_after_the_others) {
+    struct pooled_loop loop = {.greedy_part = (size_t)_i};
+    struct failure failure = {""};
+    ck_assert(failure_guard(fill_parts, &loop, &failure) == (_i == POOLED_PARTS));
+    ck_assert_str_eq(failure.message, _i == POOLED_PARTS ? "" : "out of memory");
+
+    for (size_t part = 0; part < POOLED_PARTS; part++) {
+        index_list list = loop.lists[part];
+        ck_assert_uint_eq(list.count, part == loop.greedy_part ? 0 : PART_LENGTH);
+        ck_assert(!list.count || LAST(list) == part + PART_LENGTH - 1);
+    }
+    pool_release(&loop.pool);
+}
+END_TEST
+
+static size_t bytes_in_use(void) {
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+START_TEST(children_die_with_their_pool_though_one_was_released_before) {
+    size_t before = bytes_in_use();
+    struct pool pool = {0};
+    struct pool *children[] = {pool_child(&pool), pool_child(&pool), pool_child(&pool)};
+    pool_release(children[1]);
+    for (size_t i = 0; i < COUNT_OF(children); i++)
+        NEW(pool_child(children[i]), char, 1 << 20);
+
+    pool_release(&pool);
+    ck_assert_uint_eq(bytes_in_use(), before);
 }
 END_TEST
 
@@ -110,6 +170,9 @@ Suite *shortcuts_suite(void) {
     TCase *all = add_case(suite, "shortcuts");
     tcase_add_test(all, a_dense_map_agrees_with_a_plain_one);
     tcase_add_loop_test(all, each_part_of_a_loop_is_done_once, 0, 4);
+    tcase_add_loop_test(all, a_part_that_runs_out_of_memory_fails_its_loop_after_the_others, 0,
+                        POOLED_PARTS + 1);
+    tcase_add_test(all, children_die_with_their_pool_though_one_was_released_before);
     tcase_add_test(all, the_bounds_of_a_warp_hold_each_of_its_addresses);
     return suite;
 }
