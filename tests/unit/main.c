@@ -14,6 +14,7 @@ int main(void) {
     srunner_add_suite(runner, bit_flow_suite());
     srunner_add_suite(runner, slices_suite());
     srunner_add_suite(runner, findings_suite());
+    srunner_add_suite(runner, trials_suite());
     srunner_add_suite(runner, store_suite());
     srunner_add_suite(runner, shortcuts_suite());
     return run_suites(runner);

@@ -17,6 +17,7 @@ Suite *memory_suite(void);
 Suite *bit_flow_suite(void);
 Suite *slices_suite(void);
 Suite *findings_suite(void);
+Suite *trials_suite(void);
 Suite *store_suite(void);
 Suite *shortcuts_suite(void);
 
