@@ -97,7 +97,7 @@ sanitized = LD_LIBRARY_PATH=$(abspath $(BUILD))/$1/lib/tigertail$${LD_LIBRARY_PA
 test-sanitize: test-programs
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 $(call sanitized,asan,address$(comma)undefined) \
 	    $(filter-out suite-triton suite-triton_trials,$(SUITES))
-	TSAN_OPTIONS=halt_on_error=1 CK_RUN_SUITE=slices $(call sanitized,tsan,thread) run-unit
+	TSAN_OPTIONS=halt_on_error=1 CK_RUN_SUITE=slices $(call sanitized,tsan,thread) run-unit suite-diff
 comma := ,
 
 MUTANTS ?= 200

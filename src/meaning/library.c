@@ -200,7 +200,7 @@ static void find_call(struct slice_program *program, const struct meaning *meani
         bool may_be_call = way.coefficients >= MIN_COEFFICIENTS && isnormal(sample.y) &&
                            is_wide_float(&program->operations[way.dominator]);
 
-        struct library_call call;
+        struct library_call call = {0};
         bool is_call = may_be_call && identify(&sample, &call);
 
         /* exp(tanh(x)) is as good as exp(x) near 0, but nowhere else. */
