@@ -133,7 +133,7 @@ int command_why(struct pool *pool, word_list words, struct failure *failure) {
 
     if (!arguments.paths.count)
         PUSH(pool, arguments.paths, "trace.db");
-    struct trace trace;
+    struct trace trace = {0};
     if (!load_traces(pool, arguments.paths, false, (struct trace *[]){&trace}, failure))
         return STATUS_ERROR;
     if (arguments.expect && !compare_with_equation(&trace, arguments.expect, failure))
@@ -178,8 +178,8 @@ int command_diff(struct pool *pool, word_list words, struct failure *failure) {
 
     /* `git bisect run` skips a commit whose test exits with 125. */
     int cannot_tell = arguments.bisect ? STATUS_NO_TRACE : STATUS_ERROR;
-    struct trace good;
-    struct trace bad;
+    struct trace good = {0};
+    struct trace bad = {0};
     if (!load_traces(pool, arguments.paths, false, (struct trace *[]){&good, &bad}, failure))
         return cannot_tell;
 
@@ -256,8 +256,8 @@ int command_report(struct pool *pool, word_list words, struct failure *failure) 
         return STATUS_ERROR;
     }
 
-    struct trace bad;
-    struct trace good;
+    struct trace bad = {0};
+    struct trace good = {0};
     if (!load_traces(pool, arguments.paths, true, (struct trace *[]){&bad, &good}, failure) ||
         !check_report_path(&arguments, failure))
         return STATUS_ERROR;
