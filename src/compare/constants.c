@@ -27,6 +27,7 @@ typedef VECTOR(struct constant) constant_list;
 
 struct search {
     const struct weighing *weighing;
+    struct pool *trial_pool; /* for what one trial of a constant needs */
     constant_list good;
     size_t events_left;
 };
@@ -126,7 +127,7 @@ static bool try_value(struct search *search, const struct constant *constant, do
     if (!search->events_left)
         return false;
 
-    struct pool *pool = weighing->step_pool;
+    struct pool *pool = search->trial_pool;
     pool_release(pool);
 
     struct evaluation probe = evaluate_with(search, pool, &weighing->probe, constant, *value);
@@ -231,6 +232,7 @@ struct wrong_constant constants_find_wrong(const struct weighing *weighing) {
     const struct trace *trace = weighing->bad->trace;
     struct search search = {
         .weighing = weighing,
+        .trial_pool = pool_child(weighing->pool),
         .good = list_constants(weighing->pool, &weighing->probe.good),
         .events_left = MAX_EVENTS_EVALUATED,
     };

@@ -404,7 +404,7 @@ static void add_good_input(struct matching *matching, uint32_t index) {
 }
 
 void match_inputs(struct weighing *weighing) {
-    struct pool *pool = weighing->step_pool;
+    struct pool *pool = pool_child(weighing->pool);
     struct matching matching = {
         .weighing = weighing,
         .pool = pool,

@@ -361,13 +361,11 @@ enum verdict_reason slices_compare(struct comparison *comparison) {
     comparison->changed_argument = find_changed_argument(comparison->good, comparison->bad);
 
     struct pool pool = {0};
-    struct pool step_pool = {0};
     struct job job = {
         .weighing =
             {
                 .comparison = comparison,
                 .pool = &pool,
-                .step_pool = &step_pool,
                 .good = comparison->good_meaning,
                 .bad = comparison->bad_meaning,
             },
@@ -377,7 +375,6 @@ enum verdict_reason slices_compare(struct comparison *comparison) {
     struct failure failure;
     bool is_done = failure_guard(run_job, &job, &failure);
     pool_release(&pool);
-    pool_release(&step_pool);
     if (!is_done)
         failure_out_of_memory();
     return job.reason;

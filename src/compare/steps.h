@@ -33,8 +33,7 @@ struct evaluation {
 /* The state of a comparison of two slices by their meanings. */
 struct weighing {
     struct comparison *comparison;
-    struct pool *pool;      /* for what the comparison doesn't keep */
-    struct pool *step_pool; /* for what one step needs, which then releases it */
+    struct pool *pool; /* for what the comparison doesn't keep */
     const struct meaning *good;
     const struct meaning *bad;
 

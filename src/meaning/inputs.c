@@ -69,8 +69,8 @@ static uint8_t *find_integer_uses(struct pool *pool, const struct slice_program 
 
 void inputs_collect(struct pool *pool, struct slice_program *program, struct meaning *meaning) {
     const struct trace *trace = program->trace;
-    struct pool scratch = {0};
-    const uint8_t *uses = find_integer_uses(&scratch, program);
+    struct pool *scratch = pool_child(pool);
+    const uint8_t *uses = find_integer_uses(scratch, program);
     struct known_inputs known = {0};
 
     for (uint32_t at = 0; at < program->count; at++) {
@@ -79,7 +79,7 @@ void inputs_collect(struct pool *pool, struct slice_program *program, struct mea
             continue;
 
         const struct event *load = &program->events[at];
-        uint32_t *index = input_slot(&scratch, &known, meaning, load);
+        uint32_t *index = input_slot(scratch, &known, meaning, load);
         if (*index == NONE) {
             *index = (uint32_t)meaning->inputs.count;
             PUSH(pool, meaning->inputs,
@@ -99,5 +99,5 @@ void inputs_collect(struct pool *pool, struct slice_program *program, struct mea
         if (uses[at] & USE_FIXED || is_piece(trace, load) || program->traced[at] != input->value)
             input->is_fixed = true;
     }
-    pool_release(&scratch);
+    pool_release(scratch);
 }

@@ -231,14 +231,14 @@ void library_find_calls(struct slice_program *program, const struct meaning *mea
             decision->event - program->first_event < program->count)
             PUSH(program->pool, program->data_branches, decision->site);
 
-    struct pool scratch = {0};
-    struct ascent *parents = NEW(&scratch, struct ascent, program->count);
+    struct pool *scratch = pool_child(program->pool);
+    struct ascent *parents = NEW(scratch, struct ascent, program->count);
     for (uint32_t at = 0; at < program->count; at++) {
         bool is_join;
         parents[at] = find_parent(meaning, parents, at, &is_join);
         if (is_join && parents[at].dominator != NONE && is_wide_float(&program->operations[at]))
             find_call(program, meaning, parents, at);
     }
-    pool_release(&scratch);
+    pool_release(scratch);
     program->has_sought_calls = true;
 }

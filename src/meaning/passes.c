@@ -355,24 +355,24 @@ void passes_run(struct pool *pool, struct meaning *meaning, const struct meaning
     meaning->unmodelled = NONE;
     meaning->strayed = NONE;
 
-    struct pool scratch = {0};
+    struct pool *scratch = pool_child(pool);
     struct passes passes = {
         .meaning = meaning,
         .program = program,
         .base = base,
         .variation = variation,
-        .call_slopes = NEW(&scratch, double, program->calls.count),
-        .gross = NEW(&scratch, double, program->count),
-        .origins = NEW(&scratch, uint32_t, program->count),
-        .counts = NEW(&scratch, bool, program->count),
+        .call_slopes = NEW(scratch, double, program->calls.count),
+        .gross = NEW(scratch, double, program->count),
+        .origins = NEW(scratch, uint32_t, program->count),
+        .counts = NEW(scratch, bool, program->count),
     };
     run_forward(&passes);
 
     if (meaning->element->root != NONE) {
         uint32_t root = meaning->element->root - program->first_event;
         meaning->value = meaning->exact[root];
-        run_backward(&scratch, &passes, root);
+        run_backward(scratch, &passes, root);
         meaning->has_switched = base && has_decisive_switch(&passes);
     }
-    pool_release(&scratch);
+    pool_release(scratch);
 }
