@@ -75,18 +75,23 @@ static uint32_t match_element(const struct trace *good, const struct trace *bad,
     return found;
 }
 
+static const struct meaning *find_meaning(struct pool *pool, const struct trace *trace,
+                                          uint32_t element) {
+    struct meaning *meaning = NEW(pool, struct meaning, 1);
+    meaning_of_element(pool, trace, &trace->elements.items[element], meaning);
+    return meaning;
+}
+
 /* An element whose meaning is wanted. */
 struct side {
     const struct trace *trace;
     uint32_t element;
-    struct meaning *meaning;
+    const struct meaning *meaning;
 };
 
-static void find_meaning(void *sides, size_t part, struct pool *pool) {
+static void find_meaning_of_side(void *sides, size_t part, struct pool *pool) {
     struct side *side = (struct side *)sides + part;
-    side->meaning = NEW(pool, struct meaning, 1);
-    meaning_of_element(pool, side->trace, &side->trace->elements.items[side->element],
-                       side->meaning);
+    side->meaning = find_meaning(pool, side->trace, side->element);
 }
 
 static struct comparison compare_meanings(const struct meaning *good, const struct meaning *bad) {
@@ -120,7 +125,7 @@ bool compare_traces(const struct trace *good, const struct trace *bad,
             continue;
 
         struct side sides[] = {{.trace = good, .element = match}, {.trace = bad, .element = i}};
-        parallel_for_with_pools(bad->pool, COUNT_OF(sides), find_meaning, sides);
+        parallel_for_with_pools(bad->pool, COUNT_OF(sides), find_meaning_of_side, sides);
         difference_add(difference, compare_meanings(sides[0].meaning, sides[1].meaning));
     }
 
@@ -135,9 +140,7 @@ bool compare_traces(const struct trace *good, const struct trace *bad,
 bool compare_with_function(const struct trace *trace, uint32_t element,
                            const struct reference_call *call, struct difference *difference,
                            struct failure *failure) {
-    struct meaning *bad = NEW(trace->pool, struct meaning, 1);
-    meaning_of_element(trace->pool, trace, &trace->elements.items[element], bad);
-
+    const struct meaning *bad = find_meaning(trace->pool, trace, element);
     const struct meaning *good = function_find_meaning(bad, call, failure);
     if (good)
         difference_add(difference, compare_meanings(good, bad));
