@@ -7,7 +7,7 @@
 
 #define ROUTINE extern "C" __device__ __noinline__
 
-// Where one lane's words of a record go.
+// Where one lane's words of a reservation go.
 struct reservation {
     word *column;
     unsigned tag;
@@ -19,6 +19,11 @@ namespace {
 
 INLINE void publish(word *slot, unsigned payload, unsigned tag) {
     *static_cast<volatile word *>(slot) = word(tag) << 32 | payload;
+}
+
+INLINE word *header_at(word position) {
+    word *const ring = reinterpret_cast<word *>(__tt_state.ring);
+    return ring + (position & (__tt_state.ring_rows - 1)) * RING_ROW_WORDS;
 }
 
 // The word that names this warp in the log, or 0 if its block is not recorded.
@@ -43,10 +48,10 @@ INLINE unsigned find_warp_word() {
 }
 
 // Lanes that called from different places may be running a routine together.
-INLINE unsigned lanes_in_segment(unsigned segment) {
+INLINE unsigned lanes_in_stretch(unsigned stretch) {
     unsigned lanes = __activemask();
     for (;;) {
-        const bool is_same = __shfl_sync(lanes, segment, int(first_lane(lanes))) == segment;
+        const bool is_same = __shfl_sync(lanes, stretch, int(first_lane(lanes))) == stretch;
         const unsigned same = __ballot_sync(lanes, is_same);
         if (is_same)
             return same;
@@ -88,22 +93,22 @@ INLINE word take_rows(unsigned rows) {
     return end;
 }
 
-INLINE void publish_header(word *header, unsigned tag, unsigned segment, unsigned warp_word,
+INLINE void publish_header(word *header, unsigned tag, unsigned stretch, unsigned warp_word,
                            unsigned lanes) {
-    constexpr unsigned HEADER_LANES = 1 << RING_SEGMENT | 1 << RING_WARP | 1 << RING_LANES;
+    constexpr unsigned HEADER_LANES = 1 << RING_STRETCH | 1 << RING_WARP | 1 << RING_LANES;
     const unsigned lane = lane_number();
 
     // One store by three lanes crosses the bus once.
     if ((lanes & HEADER_LANES) == HEADER_LANES) {
         unsigned payload = lanes;
-        if (lane == RING_SEGMENT)
-            payload = segment;
+        if (lane == RING_STRETCH)
+            payload = stretch;
         if (lane == RING_WARP)
             payload = warp_word;
         if (lane <= RING_LANES)
             publish(header + lane, payload, tag);
     } else if (lane == first_lane(lanes)) {
-        publish(header + RING_SEGMENT, segment, tag);
+        publish(header + RING_STRETCH, stretch, tag);
         publish(header + RING_WARP, warp_word, tag);
         publish(header + RING_LANES, lanes, tag);
     }
@@ -182,6 +187,29 @@ INLINE void report_if_watched(word address, unsigned size, unsigned site) {
         note_hit(site);
 }
 
+// ---- Faults ----
+
+// The record that a thread is writing.
+struct open_record {
+    word *column; // this lane's word in the row before the record's first
+    unsigned tag;
+    unsigned rows; // with that one; 0 if the thread has no record
+    unsigned path; // through the stretch so far; 0 if it needs none, or has written it
+};
+
+// The host takes no later record until this one is complete.
+INLINE void complete(const open_record &record) {
+    for (unsigned row = 1; row < record.rows; row++) {
+        word *slot = record.column + row * RING_ROW_WORDS;
+        if (*static_cast<volatile word *>(slot) >> 32 != record.tag)
+            publish(slot, 0, record.tag);
+    }
+
+    if (record.path)
+        publish(header_at(record.tag - 1) + RING_PATH_ROW * RING_ROW_WORDS + lane_number(),
+                record.path, record.tag);
+}
+
 } // namespace
 
 // Called first in each function of a record copy. Returns the word that names the warp in the log,
@@ -197,9 +225,9 @@ ROUTINE unsigned __tt_logged_warp() {
     return warp_word;
 }
 
-// Starts a record for the lanes that have come to a segment together.
-ROUTINE reservation __tt_reserve(unsigned warp_word, unsigned segment, unsigned rows) {
-    const unsigned lanes = lanes_in_segment(segment);
+// Makes a reservation for the lanes that have come to a stretch together.
+ROUTINE reservation __tt_reserve(unsigned warp_word, unsigned stretch, unsigned rows) {
+    const unsigned lanes = lanes_in_stretch(stretch);
     const unsigned lane = lane_number();
     const unsigned leader = first_lane(lanes);
 
@@ -217,7 +245,7 @@ ROUTINE reservation __tt_reserve(unsigned warp_word, unsigned segment, unsigned 
     const word position = end - rows;
     const unsigned tag = unsigned(position) + 1;
     word *header = ring + (position & row_mask) * RING_ROW_WORDS;
-    publish_header(header, tag, segment, warp_word, lanes);
+    publish_header(header, tag, stretch, warp_word, lanes);
     __syncwarp(lanes);
     return {header + lane, tag};
 }
@@ -241,9 +269,10 @@ ROUTINE void __tt_poll() {
     }
 }
 
-// Ends a thread in place of something that would kill the context. The last three arguments
-// describe its open record, and `rows` is 0 if it has none.
-ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag, unsigned rows) {
+// Ends a thread in place of something that would kill the context. The last four arguments are the
+// members of an open_record.
+ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag, unsigned rows,
+                        unsigned path) {
     if (!atomicAdd(atomic_word(__tt_state.fault_count), 1)) {
         __tt_state.fault_block = block_number();
         __tt_state.fault_thread = thread_number();
@@ -251,14 +280,8 @@ ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag,
         __tt_state.fault_address = address;
     }
 
-    // The host takes no later record until this one is complete.
-    for (unsigned row = 1; row < rows; row++) {
-        word *slot = column + row * RING_ROW_WORDS;
-        if (*static_cast<volatile word *>(slot) >> 32 != tag)
-            publish(slot, 0, tag);
-    }
-
     if (rows) {
+        complete({column, tag, rows, path});
         const reservation stop = __tt_reserve(find_warp_word(), RING_STOPPED, RING_STOPPED_ROWS);
         publish(stop.column + RING_ROW_WORDS, site, stop.tag);
     }
@@ -267,14 +290,13 @@ ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag,
 
 // Returns only if an access is legal, and reports a store that is watched. Says whether it is a
 // store to the program's memory, outside the saved ranges.
-static INLINE bool check_access(word address, unsigned access, word *column, unsigned tag,
-                                unsigned rows) {
+static INLINE bool check_access(word address, unsigned access, const open_record &record) {
     const unsigned site = PASS_ACCESS_SITE(access);
     const unsigned size = PASS_ACCESS_SIZE(access);
 
     const target where = classify_access(address, size);
     if (where == target::illegal)
-        __tt_fault(address, site, column, tag, rows);
+        __tt_fault(address, site, record.column, record.tag, record.rows, record.path);
     if (!PASS_ACCESS_IS_STORE(access))
         return false;
 
@@ -285,8 +307,8 @@ static INLINE bool check_access(word address, unsigned access, word *column, uns
 // The slow check of a global or generic access. The result is nonzero for a store that can't be
 // undone, and so must be held back.
 ROUTINE unsigned __tt_check(word address, unsigned access, word *column, unsigned tag,
-                            unsigned rows) {
-    if (!check_access(address, access, column, tag, rows) ||
+                            unsigned rows, unsigned path) {
+    if (!check_access(address, access, {column, tag, rows, path}) ||
         keep_in_undo_table(address, PASS_ACCESS_SIZE(access)))
         return 0;
 
@@ -295,9 +317,8 @@ ROUTINE unsigned __tt_check(word address, unsigned access, word *column, unsigne
 }
 
 // The same for a lean watch copy, which makes no store. It compiles faster without the undo table.
-ROUTINE void __tt_check_lean(word address, unsigned access, word *column, unsigned tag,
-                             unsigned rows) {
-    if (check_access(address, access, column, tag, rows) && !load(__tt_state.has_unsaved_store))
+ROUTINE void __tt_check_lean(word address, unsigned access) {
+    if (check_access(address, access, {}) && !load(__tt_state.has_unsaved_store))
         store(__tt_state.has_unsaved_store, 1);
 }
 

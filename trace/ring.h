@@ -1,20 +1,22 @@
 /* What an instrumented kernel and the host share: the ring of records, and the state of a pass.
  *
  * The ring is an array of rows in mapped host memory. A row has one 64-bit word for each lane of a
- * warp. The lanes that start a segment of code together reserve one record: a header row, then a
- * row for each 32 bits that the segment logs. A record that starts near the end of the ring runs
- * on into spare rows instead of wrapping.
+ * warp. The lanes that start a stretch of code together make one reservation: a header row, then
+ * for each segment of the stretch a record, which has a row for each 32 bits that the segment logs.
+ * If the stretch has several segments, a row of paths follows the header. A lane's path has a bit
+ * for each segment that it ran, and it writes only those records. A reservation that starts near
+ * the end of the ring runs on into spare rows instead of wrapping.
  *
- * The device advances `cursor`, with an atomic add, and waits while its record would pass
+ * The device advances `cursor`, with an atomic add, and waits while its reservation would pass
  * `consumed + ring_rows`. The host advances `consumed`.
  *
- * Each word holds 32 bits of payload below a tag, which is the record's position plus one, and is
- * written by one 64-bit store. So a word vouches for itself: the host takes a record when all its
- * words carry the tag, and no fence is needed. Nothing inside a segment waits for another thread,
- * so the oldest record always completes.
+ * Each word holds 32 bits of payload below a tag, which is the reservation's position plus one, and
+ * is written by one 64-bit store. So a word vouches for itself: the host takes a record when all
+ * its words carry the tag, and no fence is needed. Nothing inside a stretch waits for another
+ * thread, so the oldest reservation always completes.
  *
- * Records are reserved in an order that agrees with the kernel's synchronisation, since every
- * barrier, fence and atomic ends a segment.
+ * Reservations are made in an order that agrees with the kernel's synchronisation, since every
+ * barrier, fence and atomic ends a stretch.
  *
  * src/replay/undo.h describes how the stores of a pass are undone. */
 #ifndef TRACE_RING_H
@@ -25,15 +27,17 @@
 
 enum {
     RING_ROW_WORDS = 32,
-    RING_LONGEST_RECORD = 256, /* rows, the header included; also the smallest ring */
+    RING_LONGEST_RESERVATION = 256, /* rows, the header included; also the smallest ring */
+    RING_LONGEST_STRETCH = 32,      /* segments */
+    RING_PATH_ROW = 1,
 
     /* The words of a header row. */
-    RING_SEGMENT = 0,
+    RING_STRETCH = 0,
     RING_WARP = 1,
     RING_LANES = 2,
 
     /* Lanes that a fault ends fill their record with zeros. They then add one with this in place of
-     * a segment, whose row holds the site of the fault. */
+     * a stretch, whose row holds the site of the fault. */
     RING_STOPPED = 0x7fffffff,
     RING_STOPPED_ROWS = 2,
 };

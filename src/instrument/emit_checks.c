@@ -20,12 +20,14 @@ static struct routine_call call_that_may_fault(const struct emitter *emitter, co
                                                const char *description) {
     struct routine_call call = {
         .name = name,
-        .arguments = {{64, "%tt_address"}, {32, description}, {64, "0"}, {32, "0"}, {32, "0"}},
+        .arguments =
+            {{64, "%tt_address"}, {32, description}, {64, "0"}, {32, "0"}, {32, "0"}, {32, "0"}},
     };
     if (emitter->request->plan) {
         call.arguments[2].operand = "%tt_column";
         call.arguments[3].operand = "%tt_tag";
         call.arguments[4].operand = "%tt_rows";
+        call.arguments[5].operand = "%tt_path";
     }
     return call;
 }
@@ -191,18 +193,18 @@ static void emit_global_check(struct emitter *emitter, uint32_t site) {
     emit_if_guard_fails(emitter, access, "%tt_test", false);
 
     /* Calls are what ptxas spends its time on, so one serves for all that is rare. */
-    uint32_t description = PASS_ACCESS(site, ptx_access_size(access), is_store);
-    struct routine_call call =
-        call_that_may_fault(emitter, "check", pool_format(emitter->pool, "%u", description));
-    call.condition = "%tt_test";
-    if (emitter->result->kind == COPY_LEAN_WATCH) {
-        call.name = "check_lean";
-    } else {
+    const char *description =
+        pool_format(emitter->pool, "%u", PASS_ACCESS(site, ptx_access_size(access), is_store));
+    struct routine_call call = {.name = "check_lean",
+                                .arguments = {{64, "%tt_address"}, {32, description}}};
+    if (emitter->result->kind != COPY_LEAN_WATCH) {
+        call = call_that_may_fault(emitter, "check", description);
         call.result_size = sizeof(uint32_t);
         if (is_store)
             call.read_result = "ld.param.b32 %tt_word, [tt_result];\n"
                                "setp.ne.u32 %tt_test, %tt_word, 0;";
     }
+    call.condition = "%tt_test";
     emit_call(emitter, call);
 }
 

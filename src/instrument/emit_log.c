@@ -3,9 +3,9 @@
  *   %tt_logged_warp  the word that names this warp in the log, or 0
  *   %tt_logs         whether this thread's block is recorded
  *   %tt_focus        whether its warp is in the focus
- *   %tt_column       the address of this lane's word in the header of the open record
- *   %tt_tag          the tag that each word of that record carries
- *   %tt_rows         the size of that record
+ *   %tt_header       the address of this lane's word in the header of the reservation
+ *   %tt_tag          the tag that each word of that reservation carries
+ *   %tt_column, %tt_rows, %tt_path   the rest of ring.cu's open_record
  *   %tt_high         a 32-bit temporary */
 #include "instrument/emitter.h"
 #include "ring.h"
@@ -22,8 +22,8 @@ static const char *logging_guard(const struct emitter *emitter) {
 
 void emit_log_entry(struct emitter *emitter) {
     EMIT(emitter, ".reg .pred %%tt_logs, %%tt_focus;\n"
-                  ".reg .b64 %%tt_column;\n"
-                  ".reg .b32 %%tt_logged_warp, %%tt_tag, %%tt_rows, %%tt_high;\n");
+                  ".reg .b64 %%tt_header, %%tt_column;\n"
+                  ".reg .b32 %%tt_logged_warp, %%tt_tag, %%tt_rows, %%tt_path, %%tt_high;\n");
 
     struct routine_call call = {
         .name = "logged_warp",
@@ -40,37 +40,70 @@ void emit_log_entry(struct emitter *emitter) {
     /* A thread that logs nothing keeps these, which tell __tt_fault that it has no record. */
     EMIT(emitter, "mov.u32 %%tt_rows, 0;\n"
                   "mov.u32 %%tt_tag, 0;\n"
+                  "mov.u32 %%tt_path, 0;\n"
+                  "mov.u64 %%tt_header, 0;\n"
                   "mov.u64 %%tt_column, 0;\n");
 }
 
-void emit_log_open(struct emitter *emitter) {
-    const struct plan_segment *segment = emitter->segment;
-    const char *number =
-        pool_format(emitter->pool, "%td", segment - emitter->request->plan->segments.items);
+static void emit_rows(struct emitter *emitter, unsigned rows, unsigned focus_rows) {
+    EMIT(emitter, "%sselp.u32 %%tt_rows, %u, %u, %%tt_focus;\n", logging_guard(emitter), focus_rows,
+         rows);
+}
 
-    EMIT(emitter, "%sselp.u32 %%tt_rows, %u, %u, %%tt_focus;\n", logging_guard(emitter),
-         segment->focus_rows, segment->rows);
+static void emit_reservation(struct emitter *emitter, const struct plan_stretch *stretch) {
+    const char *number = pool_format(emitter->pool, "%u", emitter->segment->stretch);
+    emit_rows(emitter, stretch->rows, stretch->focus_rows);
 
     struct routine_call call = {
         .name = "reserve",
         .condition = emitter->runs_other_blocks ? "%tt_logs" : NULL,
         .arguments = {{32, "%tt_logged_warp"}, {32, number}, {32, "%tt_rows"}},
         .result_size = RESERVATION_BYTES,
-        .read_result = "ld.param.b64 %tt_column, [tt_result];\n"
+        .read_result = "ld.param.b64 %tt_header, [tt_result];\n"
                        "ld.param.b32 %tt_tag, [tt_result+8];",
     };
     emit_call(emitter, call);
 }
 
-/* Stores 32 bits and the tag as this lane's word of a row. */
+/* Stores 32 bits and the tag as this lane's word of a row of the reservation. */
+static void emit_tagged_store(struct emitter *emitter, const char *guard, const char *payload,
+                              unsigned row) {
+    EMIT(emitter,
+         "mov.b64 %%tt_start, {%s, %%tt_tag};\n"
+         "%sst.volatile.global.b64 [%%tt_header+%u], %%tt_start;\n",
+         payload, guard, row * ROW_BYTES);
+}
+
+/* Every lane comes to the last segment of a stretch, and there its path is known. */
+static void emit_path_step(struct emitter *emitter, const struct plan_stretch *stretch,
+                           uint32_t step) {
+    EMIT(emitter, "or.b32 %%tt_path, %s, %u;\n", step ? "%tt_path" : "0", 1U << step);
+    if (step + 1 == stretch->count) {
+        emit_tagged_store(emitter, logging_guard(emitter), "%tt_path", RING_PATH_ROW);
+        EMIT(emitter, "mov.u32 %%tt_path, 0;\n");
+    }
+}
+
+void emit_log_open(struct emitter *emitter) {
+    const struct plan *plan = emitter->request->plan;
+    const struct plan_segment *segment = emitter->segment;
+    const struct plan_stretch *stretch = &plan->stretches.items[segment->stretch];
+    uint32_t step = (uint32_t)(segment - plan->segments.items) - stretch->first;
+
+    if (step == 0)
+        emit_reservation(emitter, stretch);
+    if (stretch->count > 1) {
+        emit_path_step(emitter, stretch, step);
+        emit_rows(emitter, segment->rows, segment->focus_rows);
+    }
+    EMIT(emitter, "add.s64 %%tt_column, %%tt_header, %u;\n", segment->row_before * ROW_BYTES);
+}
+
+/* Stores 32 bits as this lane's word of a row of the open record. */
 static void emit_word(struct emitter *emitter, const char *payload, unsigned row) {
     bool is_focus_row = row >= emitter->segment->rows;
     const char *guard = is_focus_row ? "@%tt_focus " : logging_guard(emitter);
-
-    EMIT(emitter,
-         "mov.b64 %%tt_start, {%s, %%tt_tag};\n"
-         "%sst.volatile.global.b64 [%%tt_column+%u], %%tt_start;\n",
-         payload, guard, row * ROW_BYTES);
+    emit_tagged_store(emitter, guard, payload, emitter->segment->row_before + row);
 }
 
 /* Puts a register's bits in %tt_word, and the upper half of a 64-bit one in %tt_high. */

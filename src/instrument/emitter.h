@@ -50,7 +50,7 @@ struct emitter {
 
 /* emitter.c */
 
-enum { MAX_ROUTINE_ARGUMENTS = 5 };
+enum { MAX_ROUTINE_ARGUMENTS = 6 };
 
 struct routine_argument {
     unsigned bits;
@@ -106,7 +106,7 @@ void emit_fault_handler(struct emitter *emitter);
 /* emit_log.c */
 
 void emit_log_entry(struct emitter *emitter);
-/* Reserves the record of the present segment. */
+/* Starts the record of the present segment. */
 void emit_log_open(struct emitter *emitter);
 void emit_log_operands(struct emitter *emitter, uint32_t site);
 void emit_log_results(struct emitter *emitter, uint32_t site);

@@ -10,7 +10,7 @@ enum {
     WIDEST_VALUE_ROWS = 2,
     /* A segment that has more rows than this ends at the next site where it may. The rest of the
      * record is room for that site, which may be a matrix instruction with many results. */
-    SPLIT_ROWS = RING_LONGEST_RECORD / 2,
+    SPLIT_ROWS = RING_LONGEST_RESERVATION / 2,
 };
 
 struct planner {
@@ -112,8 +112,7 @@ static bool must_start_segment(const struct planner *planner, uint32_t site) {
     return rows_taken(planner) > SPLIT_ROWS && !is_part_of_call;
 }
 
-/* Control may leave here, or the instruction may order this thread with others. */
-static bool ends_segment(const struct ptx_instruction *instruction) {
+bool plan_ends_segment(const struct ptx_instruction *instruction) {
     switch (ptx_effect(instruction)) {
     case EFFECT_BRANCH:
     case EFFECT_CALL:
@@ -164,7 +163,7 @@ static void capture_register(struct planner *planner, uint32_t reg, bool is_resu
         /* A slice that needs a value with no row ends there, and says so. */
         unsigned size = type_size(planner->kernel->registers.items[reg].type);
         if (size > sizeof(uint64_t) ||
-            rows_taken(planner) + WIDEST_VALUE_ROWS > RING_LONGEST_RECORD) {
+            rows_taken(planner) + WIDEST_VALUE_ROWS > RING_LONGEST_RESERVATION) {
             planner->latest[reg] = NONE;
             return;
         }
@@ -259,7 +258,7 @@ static void plan_site(struct planner *planner, uint32_t site) {
     planned->capture_count = (uint32_t)plan->captures.count - planned->first_capture;
 
     add_to_segment(planner, site);
-    if (ends_segment(instruction))
+    if (plan_ends_segment(instruction))
         close_segment(planner, site + 1);
 }
 
@@ -298,4 +297,5 @@ void plan_build(struct pool *pool, const struct ptx_facts *facts, const bool *ta
     /* Rows are final only once their segments are closed. */
     for (uint32_t site = 0; site < kernel->code.count; site++)
         note_guard_and_address_rows(plan, site);
+    plan_find_stretches(pool, plan, RING_LONGEST_STRETCH);
 }

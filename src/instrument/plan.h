@@ -6,6 +6,10 @@
  * instructions) comes first in its segment, before the record is reserved: the previous record
  * shows the thread arriving, and this one shows it leaving.
  *
+ * A stretch is a run of segments that is entered only at its first, left only from its last, and
+ * has no loop and no wait inside. Its records share one reservation in the ring. That shows only
+ * there: the log has a record for each segment.
+ *
  * Every thread logs its addresses, and whatever feeds an address, a branch or a value that other
  * threads may read. Which way a branch went is seen from the next record. What feeds only a watched
  * store is logged just by the warps that made one, which are called the focus. */
@@ -44,10 +48,22 @@ struct plan_segment {
     uint16_t rows;
     uint16_t focus_rows;
 
+    uint32_t stretch;
+    uint16_t row_before; /* the row of the reservation that stands for the record's header */
+
     bool arrives;        /* the next segment starts by waiting */
     index_list accesses; /* sites */
     index_list unshared; /* those of them whose space isn't SPACE_SHARED */
     index_list stores;   /* sites, those of atomics included */
+};
+
+struct plan_stretch {
+    uint32_t first; /* segment */
+    uint32_t count;
+
+    /* The size of a reservation, outside the focus and in it. */
+    uint16_t rows;
+    uint16_t focus_rows;
 };
 
 struct plan {
@@ -56,6 +72,7 @@ struct plan {
     uint8_t *levels; /* a plan_level for each register */
     struct plan_site *sites;
     VECTOR(struct plan_segment) segments;
+    VECTOR(struct plan_stretch) stretches;
     VECTOR(struct plan_capture) captures;
 };
 
@@ -69,11 +86,15 @@ uint16_t plan_row(const struct plan *plan, uint32_t site, uint32_t reg, bool is_
 
 /* Whether an instruction waits for other threads. */
 bool plan_waits(const struct ptx_instruction *instruction);
+/* Whether control may leave at an instruction, or it may order this thread with others. */
+bool plan_ends_segment(const struct ptx_instruction *instruction);
 /* Whether a pass ends the thread here, in place of a trap or a failed assert(). */
 bool plan_is_fatal(const struct ptx_kernel *kernel, uint32_t site);
 
 /* levels.c and derived.c: the first steps of plan_build. */
 void plan_find_levels(struct pool *pool, struct plan *plan, const bool *targets);
 void plan_find_derived(struct pool *pool, struct plan *plan);
+/* stretches.c: its last step. */
+void plan_find_stretches(struct pool *pool, struct plan *plan, uint32_t max_segments);
 
 #endif

@@ -5,7 +5,7 @@
 #include "replay/log.h"
 
 enum {
-    BATCH_RECORDS = 256,   /* between two reports to the device of the room that is free */
+    BATCH_ROWS = 1024,     /* between two reports to the device of the room that is free */
     PREFETCH_BYTES = 2048, /* eight rows ahead */
     CACHE_LINE_WORDS = 8,
     PATTERN_HASH_BITS = 14,
@@ -84,87 +84,145 @@ static struct log_row compress_row(struct log *log, struct lane_words *words) {
     return (struct log_row){base, *recent};
 }
 
-/* Says whether the record is complete. Rows that were whole at an earlier look are in the log
- * already, so a record may be taken over several. */
-static bool take_rows(struct log *log, const uint64_t *header, uint32_t tag,
-                      const struct log_record *record) {
-    size_t rows_in_log = log->rows.count - record->data;
-    for (size_t row = 1 + rows_in_log; row < record->rows; row++) {
-        struct lane_words words;
-        if (!take_row(header + row * RING_ROW_WORDS, tag, record->lanes, &words))
-            return false;
-        PUSH(log->pool, log->rows, compress_row(log, &words));
-    }
-    return true;
-}
+/* Some lanes of one warp went through one stretch of the code. */
+struct reservation {
+    const uint64_t *header;
+    uint32_t tag;
+    uint32_t stretch;
+    uint32_t logged_warp;
+    uint32_t lanes;
+    bool is_in_focus;
+};
 
-/* Says whether the header is complete. */
-static bool take_header(const uint64_t *header, uint32_t tag, struct log_record *record,
-                        bool *is_in_focus) {
+/* Says whether the header of the oldest reservation is complete. */
+static bool take_header(const struct ring *ring, struct reservation *taken) {
+    uint64_t position = ring->consumed & (ring->row_count - 1);
+    taken->header = ring->rows + position * RING_ROW_WORDS;
+    taken->tag = (uint32_t)ring->consumed + 1;
+
     uint32_t warp_word;
-    if (!take_word(header + RING_SEGMENT, tag, &record->segment) ||
-        !take_word(header + RING_WARP, tag, &warp_word) ||
-        !take_word(header + RING_LANES, tag, &record->lanes))
+    if (!take_word(taken->header + RING_STRETCH, taken->tag, &taken->stretch) ||
+        !take_word(taken->header + RING_WARP, taken->tag, &warp_word) ||
+        !take_word(taken->header + RING_LANES, taken->tag, &taken->lanes))
         return false;
 
-    record->logged_warp = RING_LOGGED_WARP(warp_word);
-    record->lane_count = (uint8_t)__builtin_popcount(record->lanes);
-    *is_in_focus = RING_IS_IN_FOCUS(warp_word);
+    taken->logged_warp = RING_LOGGED_WARP(warp_word);
+    taken->is_in_focus = RING_IS_IN_FOCUS(warp_word);
     return true;
 }
 
 /* A write that no copy can check may have hit the ring. */
-static bool is_sound(const struct log *log, const struct log_record *record) {
-    bool has_segment =
-        record->segment < log->plan->segments.count || record->segment == RING_STOPPED;
-    return has_segment && record->logged_warp / WARP_SIZE < log->blocks.count && record->lanes;
+static bool is_sound(const struct log *log, const struct reservation *reservation) {
+    bool has_stretch =
+        reservation->stretch < log->plan->stretches.count || reservation->stretch == RING_STOPPED;
+    return has_stretch && reservation->logged_warp / WARP_SIZE < log->blocks.count &&
+           reservation->lanes;
 }
 
-static uint16_t rows_of(const struct plan *plan, uint32_t segment, bool is_in_focus) {
-    if (segment == RING_STOPPED)
-        return RING_STOPPED_ROWS;
-    return is_in_focus ? plan->segments.items[segment].focus_rows
-                       : plan->segments.items[segment].rows;
+/* Says whether the record is complete. Rows that were whole at an earlier look are in the log
+ * already, so a record may be taken over several. */
+static bool take_record(struct log *log, const struct reservation *reservation, uint32_t index,
+                        uint32_t lanes) {
+    const struct plan_segment *segment = &log->plan->segments.items[index];
+    struct log_record record = {
+        .segment = index,
+        .logged_warp = reservation->logged_warp,
+        .lanes = lanes,
+        .rows = reservation->is_in_focus ? segment->focus_rows : segment->rows,
+        .lane_count = (uint8_t)(lanes == UINT32_MAX ? WARP_SIZE : __builtin_popcount(lanes)),
+        .data = log->whole_rows,
+    };
+
+    size_t rows_in_log = log->rows.count - record.data;
+    for (size_t row = 1 + rows_in_log; row < record.rows; row++) {
+        const uint64_t *source = reservation->header + (segment->row_before + row) * RING_ROW_WORDS;
+        struct lane_words words;
+        if (!take_row(source, reservation->tag, lanes, &words))
+            return false;
+        PUSH(log->pool, log->rows, compress_row(log, &words));
+    }
+
+    PUSH(log->pool, log->records, record);
+    log->whole_rows = log->rows.count;
+    return true;
 }
 
-static void add_stops(struct log *log, const struct log_record *record) {
-    EACH_LANE(lane, record->lanes) {
+static uint32_t lanes_at_step(const struct lane_words *paths, uint32_t step) {
+    uint32_t lanes = 0;
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+        lanes |= (paths->lanes[lane] >> step & 1) << lane;
+    return lanes;
+}
+
+/* Makes a record of each segment that some lane ran. Says whether all of them were complete. */
+static bool take_paths(struct ring *ring, struct log *log, const struct reservation *reservation,
+                       const struct plan_stretch *stretch) {
+    struct lane_words paths;
+    if (!take_row(reservation->header + (size_t)RING_PATH_ROW * RING_ROW_WORDS, reservation->tag,
+                  reservation->lanes, &paths))
+        return false;
+
+    uint32_t on_every_path = UINT32_MAX;
+    for (uint32_t lane = 0; lane < WARP_SIZE; lane++)
+        on_every_path &= paths.lanes[lane];
+
+    for (; ring->steps_taken < stretch->count; ring->steps_taken++) {
+        uint32_t step = ring->steps_taken;
+        uint32_t lanes = reservation->lanes;
+        if (!(on_every_path >> step & 1))
+            lanes &= lanes_at_step(&paths, step);
+        if (lanes && !take_record(log, reservation, stretch->first + step, lanes))
+            return false;
+    }
+    ring->steps_taken = 0;
+    return true;
+}
+
+/* This and the next return the size of the reservation, or 0 if it is not yet complete. */
+static unsigned take_stretch(struct ring *ring, struct log *log,
+                             const struct reservation *reservation) {
+    const struct plan_stretch *stretch = &log->plan->stretches.items[reservation->stretch];
+    bool is_complete = stretch->count == 1
+                           ? take_record(log, reservation, stretch->first, reservation->lanes)
+                           : take_paths(ring, log, reservation, stretch);
+    if (!is_complete)
+        return 0;
+    return reservation->is_in_focus ? stretch->focus_rows : stretch->rows;
+}
+
+static unsigned take_stops(struct log *log, const struct reservation *reservation) {
+    struct lane_words sites;
+    if (!take_row(reservation->header + RING_ROW_WORDS, reservation->tag, reservation->lanes,
+                  &sites))
+        return 0;
+
+    EACH_LANE(lane, reservation->lanes) {
         struct log_stop stop = {
             .record = (uint32_t)log->records.count,
-            .logged_warp = record->logged_warp,
+            .logged_warp = reservation->logged_warp,
             .lane = lane,
-            .site = log_word(log, record, 1, lane),
+            .site = sites.lanes[lane],
         };
         PUSH(log->pool, log->stops, stop);
     }
+    return RING_STOPPED_ROWS;
 }
 
 bool ring_drain(struct ring *ring, struct log *log, size_t *taken, struct failure *failure) {
     if (!log->recent_patterns)
         log->recent_patterns = pool_indices(log->pool, 1 << PATTERN_HASH_BITS);
 
-    for (*taken = 0; *taken < BATCH_RECORDS; ++*taken) {
-        uint64_t position = ring->consumed & (ring->row_count - 1);
-        const uint64_t *header = ring->rows + position * RING_ROW_WORDS;
-        uint32_t tag = (uint32_t)ring->consumed + 1;
-
-        struct log_record record = {.data = log->whole_rows};
-        bool is_in_focus;
-        if (!take_header(header, tag, &record, &is_in_focus))
-            break;
-        if (!is_sound(log, &record))
+    uint64_t batch_end = ring->consumed + BATCH_ROWS;
+    struct reservation oldest;
+    for (*taken = 0; ring->consumed < batch_end && take_header(ring, &oldest); ++*taken) {
+        if (!is_sound(log, &oldest))
             return FAIL(failure, "the kernel overwrote the trace's ring buffer");
 
-        record.rows = rows_of(log->plan, record.segment, is_in_focus);
-        if (!take_rows(log, header, tag, &record))
+        unsigned rows = oldest.stretch == RING_STOPPED ? take_stops(log, &oldest)
+                                                       : take_stretch(ring, log, &oldest);
+        if (!rows)
             break;
-
-        if (record.segment == RING_STOPPED)
-            add_stops(log, &record);
-        else
-            PUSH(log->pool, log->records, record);
-        log->whole_rows = log->rows.count;
-        ring->consumed += record.rows;
+        ring->consumed += rows;
     }
 
     /* The release keeps the reads above from seeing what the device writes into the freed room. */

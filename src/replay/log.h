@@ -78,9 +78,11 @@ struct ring {
     const uint64_t *rows;
     uint64_t row_count; /* a power of two */
     uint64_t consumed;
+    uint32_t steps_taken; /* segments of the oldest reservation that have been dealt with */
 };
 
-/* Moves complete records into the log, oldest first, and frees their room. `*taken` counts them. */
+/* Moves complete records into the log, oldest first. `*taken` counts the reservations whose room
+ * that frees. */
 bool ring_drain(struct ring *ring, struct log *log, size_t *taken, struct failure *failure);
 
 #endif

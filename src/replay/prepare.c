@@ -12,7 +12,7 @@ static bool prepare_ring(struct replay *replay, bool wants_ring, struct pass_sta
                          struct failure *failure) {
     struct pass_buffers *buffers = &replay->buffers;
     size_t ring_size =
-        (replay->limits.ring_rows + RING_LONGEST_RECORD) * RING_ROW_WORDS * sizeof(uint64_t);
+        (replay->limits.ring_rows + RING_LONGEST_RESERVATION) * RING_ROW_WORDS * sizeof(uint64_t);
 
     if (!buffers->control)
         buffers->control = backend_allocate_mapped(replay->backend, sizeof *buffers->control,

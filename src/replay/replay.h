@@ -16,7 +16,7 @@
 struct replay_limits {
     double timeout;     /* seconds, for each pass */
     double patience;    /* seconds for which the device waits on a full ring */
-    uint64_t ring_rows; /* a power of two, and at least RING_LONGEST_RECORD */
+    uint64_t ring_rows; /* a power of two, and at least RING_LONGEST_RESERVATION */
     uint64_t log_bytes;
 };
 

@@ -20,7 +20,7 @@ static struct replay_limits limits_of(const struct tracer_setup *setup) {
     uint64_t wanted_rows =
         ((uint64_t)options->ring_kib << 10) / (RING_ROW_WORDS * sizeof(uint64_t));
 
-    uint64_t ring_rows = RING_LONGEST_RECORD;
+    uint64_t ring_rows = RING_LONGEST_RESERVATION;
     while (2 * ring_rows <= wanted_rows)
         ring_rows *= 2;
 

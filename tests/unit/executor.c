@@ -201,7 +201,7 @@ START_TEST(a_dead_host_does_not_leave_the_kernel_spinning) {
                             .launch = &launch,
                             .facts = &facts,
                             .regions = NEW(&test_pool, struct regions, 1),
-                            .limits = {.patience = 0.1, .ring_rows = RING_LONGEST_RECORD}};
+                            .limits = {.patience = 0.1, .ring_rows = RING_LONGEST_RESERVATION}};
     struct log log = {.plan = &plan, .blocks = {&(struct pass_block){0}, 1, 1}};
     ck_assert(replay_open(&replay, &failure));
     instrument_kernel(&test_pool,
