@@ -278,6 +278,8 @@ ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag,
         __tt_state.fault_thread = thread_number();
         __tt_state.fault_site = site;
         __tt_state.fault_address = address;
+        if (__tt_state.spares_blocks)
+            store(__tt_state.stop, PASS_ABORTED);
     }
 
     if (rows) {

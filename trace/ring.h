@@ -137,6 +137,9 @@ struct pass_state {
     uint64_t blocks; /* pass_block, sorted */
     uint64_t block_count;
     uint64_t others_run; /* whether blocks that aren't recorded must still run */
+    /* Whether only the first block checks the shared accesses that all blocks make. A fault then
+     * stops the pass, which has to run again without this. */
+    uint64_t spares_blocks;
 
     uint64_t hits;     /* a hash set of PASS_HIT_SLOTS hits */
     uint64_t coverage; /* if set, a bit for each watched unit replaces `hits` */
@@ -188,7 +191,7 @@ struct pass_assertion {
 static_assert(sizeof(struct ring_control) == 24 && sizeof(struct pass_range) == 16 &&
                   sizeof(struct pass_block) == 16 && sizeof(struct pass_declared) == 16 &&
                   sizeof(struct undo_line) == 264 &&
-                  sizeof(struct pass_state) == 40 * sizeof(uint64_t),
+                  sizeof(struct pass_state) == 41 * sizeof(uint64_t),
               "the device and the host must agree on these layouts");
 
 #endif

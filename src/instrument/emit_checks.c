@@ -259,9 +259,26 @@ int64_t emitter_cover_neighbours(const struct emitter *emitter, uint32_t site, b
     return reach;
 }
 
+void emit_checks_entry(struct emitter *emitter) {
+    EMIT(emitter,
+         "ld.global.u64 %%tt_start, [" INSTRUMENT_STATE "+%zu];\n"
+         "setp.eq.u64 %%tt_test, %%tt_start, 0;\n",
+         offsetof(struct pass_state, spares_blocks));
+    EMIT(emitter, ".reg .pred %%tt_checks_alike;\n"
+                  "mov.u32 %%tt_word, 0;\n");
+    for (const char *axis = "xyz"; *axis; axis++)
+        EMIT(emitter,
+             "mov.u32 %%tt_low, %%ctaid.%c;\n"
+             "or.b32 %%tt_word, %%tt_word, %%tt_low;\n",
+             *axis);
+    EMIT(emitter, "setp.eq.or.u32 %%tt_checks_alike, %%tt_word, 0, %%tt_test;\n");
+}
+
 static void emit_shared_check(struct emitter *emitter, uint32_t site) {
     const struct ptx_instruction *access = &emitter->kernel->code.items[site];
     int64_t reach = emitter_cover_neighbours(emitter, site, emitter->is_checked);
+    bool is_alike = emitter->is_alike && emitter->is_alike[site];
+    uint32_t label = is_alike ? emit_skip_unless(emitter, "%tt_checks_alike") : NONE;
 
     emit_address(emitter, access);
     emit_shared_test(emitter, reach);
@@ -269,6 +286,11 @@ static void emit_shared_check(struct emitter *emitter, uint32_t site) {
         emit_rank_test(emitter);
     emit_alignment_test(emitter, access);
     emit_fault(emitter, site);
+
+    if (is_alike) {
+        emit_skip_end(emitter, label);
+        emitter->result->can_spare_blocks = true;
+    }
 }
 
 /* nvcc keeps a function's local arrays in one variable, its depot. Gives that variable if an access

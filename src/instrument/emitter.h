@@ -38,6 +38,7 @@ struct emitter {
 
     /* For each site. */
     const bool *is_kept;        /* in a lean watch copy; null if all are */
+    const bool *is_alike;       /* likewise; null if every block checks every access */
     const bool *ends_declaring; /* it is the first from which no declaration can be reached */
     bool *is_checked;           /* an earlier check has covered its access */
 
@@ -97,6 +98,8 @@ void emit_address(struct emitter *emitter, const struct ptx_instruction *access)
  * them all. Marks those that follow a site, and returns how far past its address they reach. */
 int64_t emitter_cover_neighbours(const struct emitter *emitter, uint32_t site, bool *is_covered);
 
+/* Sets %tt_checks_alike, which says whether this block checks the accesses that all make. */
+void emit_checks_entry(struct emitter *emitter);
 /* After the checks of a global store, %tt_test says whether to hold it back. */
 void emit_access_checks(struct emitter *emitter, uint32_t site);
 /* If %tt_test is set, goes to the handler, which is at the end of each function. */
@@ -128,6 +131,12 @@ void emit_screening_before(struct emitter *emitter, uint32_t site);
 void emit_screening_after(struct emitter *emitter, uint32_t site);
 /* Reports what a function has seen, before an instruction that leaves it. */
 void emit_screening_leave(struct emitter *emitter, const struct ptx_instruction *leave);
+
+/* alike.c */
+
+/* For each site of a kernel that has a skeleton, whether it makes the same accesses in all blocks.
+ */
+const bool *alike_find_accesses(struct pool *pool, const struct ptx_facts *facts);
 
 /* skeleton.c */
 

@@ -98,6 +98,9 @@ static void emit_body(void *context, uint32_t function) {
         emit_call(emitter, (struct routine_call){.name = "undo", .condition = "%tt_test"});
     }
 
+    if (emitter->is_alike)
+        emit_checks_entry(emitter);
+
     if (emitter->request->plan)
         emit_record_body(emitter, function);
     else if (emitter->request->screening)
@@ -207,6 +210,8 @@ void instrument_kernel(struct pool *pool, const struct instrument_request *reque
     };
     if (request->screening)
         screening_start(&emitter);
+    else if (result->kind == COPY_LEAN_WATCH)
+        emitter.is_alike = alike_find_accesses(pool, request->facts);
 
     struct ptx_printer printer = {
         .context = &emitter,

@@ -65,6 +65,7 @@ enum copy_kind {
 struct instrumented {
     const char *ptx;
     enum copy_kind kind;
+    bool can_spare_blocks; /* see pass_state.spares_blocks */
     uint32_t table_words;
     uint32_t thread_words; /* of global memory, that a screening copy needs for each thread */
     VECTOR(struct instrument_window) windows;

@@ -226,6 +226,7 @@ bool replay_prepare(struct replay *replay, struct kernel_copy *copy,
     *state = (struct pass_state){
         .shared_limit = backend_shared_limit(replay->backend, copy->module, replay->launch),
         .others_run = instrument_runs_other_blocks(replay->facts->kernel),
+        .spares_blocks = copy->code.can_spare_blocks && !replay->has_faulted,
         .coverage_shift = request->coverage_shift,
         /* The device keeps a minimum in each of these. */
         .stored_start = UINT64_MAX,

@@ -6,8 +6,8 @@
 #include "replay/reach.h"
 #include "replay/undo.h"
 
-/* A pass runs again after it has held stores back, which a few runs settle, and for each allocation
- * that it is the first to find. */
+/* A pass runs again after it has held stores back, which a few runs settle, for each allocation
+ * that it is the first to find, and once if a fault has stopped it. */
 enum { MAX_RUNS = 64 };
 
 uint64_t launch_word(const struct launch *launch, uint64_t offset) {
@@ -94,6 +94,11 @@ bool replay_run(struct replay *replay, const struct pass_request *request,
         if (state.is_holding) {
             if (!undo_widen(replay, &state, failure))
                 return false;
+            continue;
+        }
+
+        if (state.spares_blocks && state.fault_count) {
+            replay->has_faulted = true;
             continue;
         }
 

@@ -65,6 +65,7 @@ struct replay {
     struct backend_module *running;
     struct pass_buffers buffers;
     struct undo undo;
+    bool has_faulted;           /* in a pass that spared blocks their checks */
     struct screen_state screen; /* of the last screening pass */
 };
 
