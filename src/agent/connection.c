@@ -96,6 +96,8 @@ static bool connect_to_command(const char *folder) {
     connection.schedule = message.welcome.schedule;
     connection.needs_calls = message.welcome.needs_calls;
     connection.shared = shared_memory_attach(message.welcome.segment, NULL);
+    if (connection.shared)
+        report_queue_touch(&connection.shared->reports);
     return connection.shared;
 }
 

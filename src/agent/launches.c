@@ -43,8 +43,7 @@ static struct launch_report describe_launch(const struct launch *launch,
         .kernel = kernel->number, .shape = launch->shape, .has_arguments = launch->arguments};
 }
 
-static bool continues_flood(const struct agent_kernel *kernel) {
-    double now = clock_seconds();
+static bool continues_flood(const struct agent_kernel *kernel, double now) {
     bool follows = kernel == flood.kernel && now - flood.last_time < FLOOD_INTERVAL;
 
     flood.kernel = kernel;
@@ -58,7 +57,8 @@ static bool continues_flood(const struct agent_kernel *kernel) {
 static uint32_t find_call_site(const struct launch *launch, const struct agent_kernel *kernel) {
     if (launch->node_site)
         return *launch->node_site;
-    return continues_flood(kernel) && !connection.needs_calls ? NONE : agent_call_site();
+    return continues_flood(kernel, launch->time) && !connection.needs_calls ? NONE
+                                                                            : agent_call_site();
 }
 
 static void report_launch(const struct launch *launch, const struct agent_kernel *kernel,
@@ -73,6 +73,8 @@ static void report_launch(const struct launch *launch, const struct agent_kernel
 bool agent_begin_launch(struct launch *launch, struct agent_kernel *kernel) {
     launch->number = connection.launch_count++;
     launch->kernel = kernel->symbol;
+    if (!launch->node_site)
+        launch->time = clock_seconds();
     if (!connection.shared)
         return false;
 

@@ -18,6 +18,8 @@ struct launch {
 
     /* In the agent: the backend's own record of the launch. */
     void *native;
+    /* In the agent, but for a graph's node: when it was reported or let go. */
+    double time;
     /* In the agent, for a graph's node: the number of the call site that made it. Otherwise null.
      */
     const uint32_t *node_site;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { CACHE_LINE_BYTES = 64, PREFETCHED_LINES = 3 };
+
 static void copy_in(struct report_queue *queue, uint64_t position, const void *bytes, size_t size) {
     size_t offset = position % REPORT_QUEUE_BYTES;
     size_t before_wrap = MIN(size, REPORT_QUEUE_BYTES - offset);
@@ -38,6 +40,10 @@ bool report_queue_put(struct report_queue *queue, const struct report *report,
 
     /* The count moves last, so a program that dies here leaves no half of a report. */
     __atomic_store_n(&queue->written, end, __ATOMIC_RELEASE);
+
+    /* The next report would wait for these lines of memory as it gave up the agent's lock. */
+    for (uint64_t line = 1; line <= PREFETCHED_LINES; line++)
+        __builtin_prefetch(&queue->bytes[(end + line * CACHE_LINE_BYTES) % REPORT_QUEUE_BYTES], 1);
     return true;
 }
 

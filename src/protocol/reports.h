@@ -129,8 +129,8 @@ struct report_queue {
 
 _Static_assert(sizeof(struct report) == 48, "the agent and the command must agree on this layout");
 
-/* Has the system find pages for the whole queue, so that the writer needn't wait for each. It may
- * be in use meanwhile. */
+/* Has the system map the whole queue for this process, so that the writer needn't wait for each
+ * page. It may be in use meanwhile. */
 void report_queue_touch(const struct report_queue *queue);
 /* False if there is no room. */
 bool report_queue_put(struct report_queue *queue, const struct report *report, const void *payload);

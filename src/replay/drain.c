@@ -6,7 +6,7 @@
 
 enum {
     BATCH_ROWS = 1024,     /* between two reports to the device of the room that is free */
-    PREFETCH_BYTES = 2048, /* eight rows ahead */
+    PREFETCH_BYTES = 8192, /* 32 rows ahead */
     CACHE_LINE_WORDS = 8,
     PATTERN_HASH_BITS = 14,
 };

@@ -6,6 +6,7 @@
 
 #include "agent/gpu/graphs.h"
 #include "agent/gpu/progress.h"
+#include "base/system.h"
 
 /* The launch that this thread is making, from before the driver's call until after it. */
 static _Thread_local struct graph_launch {
@@ -116,7 +117,7 @@ bool graph_launch_keeps_lock(void) {
 
 static void watch_listed(CUstream stream, bool needs_mark) {
     if (current.has_listed && current.was_made)
-        progress_launched(current.listed, current.context, stream, needs_mark);
+        progress_launched(current.listed, current.context, stream, clock_seconds(), needs_mark);
     current.has_listed = false;
 }
 

@@ -6,6 +6,7 @@
 #include "agent/gpu/lookout.h"
 #include "agent/gpu/node_sites.h"
 #include "agent/gpu/progress.h"
+#include "base/system.h"
 #include "protocol/launch_config.h"
 
 /* The launch that this thread is making, if it `is_begun`. */
@@ -116,8 +117,10 @@ void launch_announce(struct pending_launch *pending, const char *refusal) {
     pending->launch.native = &pending->native;
     pending->is_awaited = false;
     pending->has_lookout = false;
-    if (agent_begin_launch(&pending->launch, pending->native.kernel->identity))
+    if (agent_begin_launch(&pending->launch, pending->native.kernel->identity)) {
         hold(pending, refusal);
+        pending->launch.time = clock_seconds();
+    }
 }
 
 void launch_await(const struct pending_launch *pending, bool was_made) {
@@ -222,7 +225,7 @@ static void finish(const CUpti_CallbackData *call, CUpti_CallbackId id) {
     if (result == CUDA_SUCCESS) {
         launch_look_back(&current);
         progress_launched((struct launch_range){number, number}, current.context, current.stream,
-                          current.is_awaited);
+                          current.launch.time, current.is_awaited);
     } else {
         agent_launch_rejected(number, driver_error_text(result));
     }

@@ -214,7 +214,7 @@ static bool continues_batch(const struct batch *batch, const struct batch *launc
 }
 
 void progress_launched(struct launch_range launches, struct gpu_context *context, CUstream stream,
-                       bool needs_mark) {
+                       double now, bool needs_mark) {
     if (!context || progress.has_failed)
         return;
     struct batch added = {
@@ -228,7 +228,6 @@ void progress_launched(struct launch_range launches, struct gpu_context *context
     progress.has_unmarked = true;
 
     bool is_full = launches.last - added.launches.first >= LONGEST_BATCH;
-    double now = clock_seconds();
     bool is_flood = progress.next >= FREE_MARKS && now - progress.last_launch <= LAUNCH_INTERVAL &&
                     now - progress.last_mark <= MARK_INTERVAL;
     progress.last_launch = now;

@@ -13,7 +13,7 @@
 /* Takes one launch, or all those of a graph. With `needs_mark`, they don't wait for others to share
  * one. */
 void progress_launched(struct launch_range launches, struct gpu_context *context, CUstream stream,
-                       bool needs_mark);
+                       double now, bool needs_mark);
 /* Gives their mark to the launches that have none yet. */
 void progress_mark(void);
 /* Takes the result of a call, which may tell of a kernel's crash. */

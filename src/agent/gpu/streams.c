@@ -18,7 +18,7 @@ static VECTOR(struct capture) captures;
 CUstream stream_of_call(const CUpti_CallbackData *call, CUstream parameter) {
     if (parameter)
         return parameter;
-    bool is_per_thread = strstr(call->functionName, "_ptsz") || strstr(call->functionName, "_ptds");
+    bool is_per_thread = strstr(call->functionName, "_pt"); /* _ptsz or _ptds */
     return is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }
 
