@@ -189,6 +189,17 @@ INLINE void report_if_watched(word address, unsigned size, unsigned site) {
 
 // ---- Faults ----
 
+INLINE void count_fault(word address, unsigned site) {
+    if (!atomicAdd(atomic_word(__tt_state.fault_count), 1)) {
+        __tt_state.fault_block = block_number();
+        __tt_state.fault_thread = thread_number();
+        __tt_state.fault_site = site;
+        __tt_state.fault_address = address;
+        if (__tt_state.spares_blocks)
+            store(__tt_state.stop, PASS_ABORTED);
+    }
+}
+
 // The record that a thread is writing.
 struct open_record {
     word *column; // this lane's word in the row before the record's first
@@ -273,15 +284,7 @@ ROUTINE void __tt_poll() {
 // members of an open_record.
 ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag, unsigned rows,
                         unsigned path) {
-    if (!atomicAdd(atomic_word(__tt_state.fault_count), 1)) {
-        __tt_state.fault_block = block_number();
-        __tt_state.fault_thread = thread_number();
-        __tt_state.fault_site = site;
-        __tt_state.fault_address = address;
-        if (__tt_state.spares_blocks)
-            store(__tt_state.stop, PASS_ABORTED);
-    }
-
+    count_fault(address, site);
     if (rows) {
         complete({column, tag, rows, path});
         const reservation stop = __tt_reserve(find_warp_word(), RING_STOPPED, RING_STOPPED_ROWS);
@@ -290,27 +293,31 @@ ROUTINE void __tt_fault(word address, unsigned site, word *column, unsigned tag,
     end_thread();
 }
 
-// Returns only if an access is legal, and reports a store that is watched. Says whether it is a
-// store to the program's memory, outside the saved ranges.
-static INLINE bool check_access(word address, unsigned access, const open_record &record) {
-    const unsigned site = PASS_ACCESS_SITE(access);
-    const unsigned size = PASS_ACCESS_SIZE(access);
+// The same for a lean watch copy, which has no record.
+ROUTINE void __tt_fault_lean(word address, unsigned site) {
+    count_fault(address, site);
+    end_thread();
+}
 
-    const target where = classify_access(address, size);
-    if (where == target::illegal)
-        __tt_fault(address, site, record.column, record.tag, record.rows, record.path);
+// Reports a legal access if it is a watched store. Says whether it is a store to the program's
+// memory, outside the saved ranges.
+static INLINE bool watch_access(word address, unsigned access, target where) {
+    const unsigned size = PASS_ACCESS_SIZE(access);
     if (!PASS_ACCESS_IS_STORE(access))
         return false;
 
-    report_if_watched(address, size, site);
+    report_if_watched(address, size, PASS_ACCESS_SITE(access));
     return where == target::program_memory && !is_saved(address, size);
 }
 
-// The slow check of a global or generic access. The result is nonzero for a store that can't be
-// undone, and so must be held back.
+// The slow check of a global or generic access, which returns only if that is legal. The result is
+// nonzero for a store that can't be undone, and so must be held back.
 ROUTINE unsigned __tt_check(word address, unsigned access, word *column, unsigned tag,
                             unsigned rows, unsigned path) {
-    if (!check_access(address, access, {column, tag, rows, path}) ||
+    const target where = classify_access(address, PASS_ACCESS_SIZE(access));
+    if (where == target::illegal)
+        __tt_fault(address, PASS_ACCESS_SITE(access), column, tag, rows, path);
+    if (!watch_access(address, access, where) ||
         keep_in_undo_table(address, PASS_ACCESS_SIZE(access)))
         return 0;
 
@@ -320,7 +327,10 @@ ROUTINE unsigned __tt_check(word address, unsigned access, word *column, unsigne
 
 // The same for a lean watch copy, which makes no store. It compiles faster without the undo table.
 ROUTINE void __tt_check_lean(word address, unsigned access) {
-    if (check_access(address, access, {}) && !load(__tt_state.has_unsaved_store))
+    const target where = classify_access(address, PASS_ACCESS_SIZE(access));
+    if (where == target::illegal)
+        __tt_fault_lean(address, PASS_ACCESS_SITE(access));
+    if (watch_access(address, access, where) && !load(__tt_state.has_unsaved_store))
         store(__tt_state.has_unsaved_store, 1);
 }
 

@@ -210,7 +210,7 @@ static void lay_out_frame(struct register_allocator *allocator, const struct ptx
 
     frame->is_recursive = function->is_recursive;
     frame->is_routine = text_starts_with(function->name, "__tt_");
-    frame->reports_fault = !strcmp(function->name, "__tt_fault");
+    frame->reports_fault = text_starts_with(function->name, "__tt_fault");
     frame->polls_for_abort = !strcmp(function->name, "__tt_poll");
     frame->size = frame->saved_at;
     if (frame->is_recursive)

@@ -15,9 +15,13 @@
 #define BLOCK_WINDOW_BYTES (INT64_C(1) << CLUSTER_RANK_SHIFT)
 
 /* A call to a routine that may end the thread, and so needs its open record in order to complete
- * it. */
+ * it. A lean watch copy calls a twin of it, which has less to compile. */
 static struct routine_call call_that_may_fault(const struct emitter *emitter, const char *name,
                                                const char *description) {
+    if (emitter->result->kind == COPY_LEAN_WATCH)
+        return (struct routine_call){.name = pool_format(emitter->pool, "%s_lean", name),
+                                     .arguments = {{64, "%tt_address"}, {32, description}}};
+
     struct routine_call call = {
         .name = name,
         .arguments =
@@ -174,13 +178,9 @@ static void emit_watch_test(struct emitter *emitter) {
     EMIT(emitter, "setp.lt.or.u64 %%tt_test, %%tt_start, %%tt_span, %%tt_test;\n");
 }
 
-static void emit_global_check(struct emitter *emitter, uint32_t site) {
-    const struct ptx_instruction *access = &emitter->kernel->code.items[site];
+void emit_global_tests(struct emitter *emitter, uint32_t site, const struct ptx_instruction *access,
+                       const char *description) {
     bool is_store = ptx_effect(access) != EFFECT_LOAD;
-
-    emit_address(emitter, access);
-    if (access->space == SPACE_GENERIC && emitter->kernel->reaches_other_blocks)
-        emit_cluster_check(emitter, site);
 
     emit_window_test(emitter, site, is_store);
     if (access->space == SPACE_GENERIC)
@@ -193,19 +193,31 @@ static void emit_global_check(struct emitter *emitter, uint32_t site) {
     emit_if_guard_fails(emitter, access, "%tt_test", false);
 
     /* Calls are what ptxas spends its time on, so one serves for all that is rare. */
-    const char *description =
-        pool_format(emitter->pool, "%u", PASS_ACCESS(site, ptx_access_size(access), is_store));
-    struct routine_call call = {.name = "check_lean",
-                                .arguments = {{64, "%tt_address"}, {32, description}}};
+    struct routine_call call = call_that_may_fault(emitter, "check", description);
+    call.condition = "%tt_test";
     if (emitter->result->kind != COPY_LEAN_WATCH) {
-        call = call_that_may_fault(emitter, "check", description);
         call.result_size = sizeof(uint32_t);
         if (is_store)
             call.read_result = "ld.param.b32 %tt_word, [tt_result];\n"
                                "setp.ne.u32 %tt_test, %tt_word, 0;";
     }
-    call.condition = "%tt_test";
     emit_call(emitter, call);
+}
+
+static void emit_global_check(struct emitter *emitter, uint32_t site) {
+    const struct ptx_instruction *access = &emitter->kernel->code.items[site];
+    bool is_store = ptx_effect(access) != EFFECT_LOAD;
+    const char *description =
+        pool_format(emitter->pool, "%u", PASS_ACCESS(site, ptx_access_size(access), is_store));
+
+    emit_address(emitter, access);
+    if (access->space == SPACE_GENERIC && emitter->kernel->reaches_other_blocks)
+        emit_cluster_check(emitter, site);
+
+    if (emitter->store_routines[site] == NONE)
+        emit_global_tests(emitter, site, access, description);
+    else
+        emit_store_routine_call(emitter, site, description);
 }
 
 /* ---- Shared and local accesses ---- */

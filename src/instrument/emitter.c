@@ -1,5 +1,16 @@
 #include "instrument/emitter.h"
 
+/* emitter.h says what each of these is for. */
+void emit_registers(struct emitter *emitter) {
+    EMIT(emitter, ".reg .pred %%tt_test, %%tt_other;\n"
+                  ".reg .b16 %%tt_half;\n"
+                  ".reg .b32 %%tt_word, %%tt_low, %%tt_limit, %%tt_turns;\n"
+                  ".reg .b64 %%tt_address, %%tt_start, %%tt_span, %%tt_lowest, %%tt_highest;\n"
+                  "mov.u32 %%tt_turns, 0;\n"
+                  "mov.u64 %%tt_lowest, -1;\n"
+                  "mov.u64 %%tt_highest, 0;\n");
+}
+
 uint32_t emit_skip_unless(struct emitter *emitter, const char *predicate) {
     uint32_t label = emitter->label_count++;
     if (predicate)

@@ -41,6 +41,7 @@ struct emitter {
     const bool *is_alike;       /* likewise; null if every block checks every access */
     const bool *ends_declaring; /* it is the first from which no declaration can be reached */
     bool *is_checked;           /* an earlier check has covered its access */
+    uint32_t *store_routines;   /* the number of the routine that tests it, or NONE */
 
     const struct plan_segment *segment; /* being emitted; null in a watch copy */
     struct screening_emitter screening;
@@ -67,6 +68,8 @@ struct routine_call {
     const char *read_result; /* code that reads [tt_result], or null */
 };
 
+/* Declares those that are listed above. */
+void emit_registers(struct emitter *emitter);
 void emit_call(struct emitter *emitter, struct routine_call call);
 /* Branches over the code up to emit_skip_end, unless a predicate holds. Returns the label. */
 uint32_t emit_skip_unless(struct emitter *emitter, const char *predicate);
@@ -100,11 +103,22 @@ int64_t emitter_cover_neighbours(const struct emitter *emitter, uint32_t site, b
 
 /* Sets %tt_checks_alike, which says whether this block checks the accesses that all make. */
 void emit_checks_entry(struct emitter *emitter);
+/* The checks of a global or generic access, once its address is set. `access` stands for the site's
+ * instruction, and the operand `description` holds its PASS_ACCESS. */
+void emit_global_tests(struct emitter *emitter, uint32_t site, const struct ptx_instruction *access,
+                       const char *description);
 /* After the checks of a global store, %tt_test says whether to hold it back. */
 void emit_access_checks(struct emitter *emitter, uint32_t site);
 /* If %tt_test is set, goes to the handler, which is at the end of each function. */
 void emit_fault(struct emitter *emitter, uint32_t site);
 void emit_fault_handler(struct emitter *emitter);
+
+/* store_routines.c */
+
+/* Defines the routines, and fills `store_routines`. */
+void emit_store_routines(struct emitter *emitter);
+/* In place of emit_global_tests. */
+void emit_store_routine_call(struct emitter *emitter, uint32_t site, const char *description);
 
 /* emit_log.c */
 

@@ -73,17 +73,6 @@ static void emit_record_body(struct emitter *emitter, uint32_t function) {
             emit_segment(emitter, segment);
 }
 
-/* emitter.h says what each of these is for. */
-static void emit_registers(struct emitter *emitter) {
-    EMIT(emitter, ".reg .pred %%tt_test, %%tt_other;\n"
-                  ".reg .b16 %%tt_half;\n"
-                  ".reg .b32 %%tt_word, %%tt_low, %%tt_limit, %%tt_turns;\n"
-                  ".reg .b64 %%tt_address, %%tt_start, %%tt_span, %%tt_lowest, %%tt_highest;\n"
-                  "mov.u32 %%tt_turns, 0;\n"
-                  "mov.u64 %%tt_lowest, -1;\n"
-                  "mov.u64 %%tt_highest, 0;\n");
-}
-
 static void emit_body(void *context, uint32_t function) {
     struct emitter *emitter = context;
     emit_registers(emitter);
@@ -134,7 +123,7 @@ static const char *choose_table_space(const struct instrument_request *request) 
 }
 
 /* The copy's own variables and routines, which stand before the kernel's. */
-static const char *make_prelude(const struct emitter *emitter) {
+static const char *make_prelude(struct emitter *emitter) {
     const struct ptx_facts *facts = emitter->request->facts;
     struct text prelude = {.pool = emitter->pool};
 
@@ -152,6 +141,13 @@ static const char *make_prelude(const struct emitter *emitter) {
     const char *routines = emitter->request->screening ? screen_ptx : ring_ptx;
     const char *last_header_line = strstr(routines, ".address_size");
     text_add(&prelude, "%s", strchr(last_header_line, '\n'));
+
+    if (emitter->result->kind == COPY_LEAN_WATCH && !emitter->request->screening) {
+        struct text *body = emitter->out;
+        emitter->out = &prelude;
+        emit_store_routines(emitter);
+        emitter->out = body;
+    }
     return text_string(&prelude);
 }
 
@@ -207,6 +203,7 @@ void instrument_kernel(struct pool *pool, const struct instrument_request *reque
         .is_kept = result->kind == COPY_LEAN_WATCH ? skeleton : NULL,
         .ends_declaring = markers_find_ends_of_declaring(pool, request->facts),
         .is_checked = NEW(pool, bool, kernel->code.count),
+        .store_routines = pool_indices(pool, kernel->code.count),
     };
     if (request->screening)
         screening_start(&emitter);
