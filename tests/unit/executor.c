@@ -7,15 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/connection.h"
 #include "agent/cpu/device.h"
 #include "base/system.h"
 #include "executor/machine.h"
-#include "replay/replay.h"
 #include "unit/suites.h"
 
 static const char *const vector_mnemonics[] = {
@@ -151,74 +147,6 @@ START_TEST(approximations_are_near_the_h100s) {
         wanted = strchr(wanted, '\n') + 1;
     }
     ck_assert_uint_gt(count, 500);
-}
-END_TEST
-
-/* Stands for a program whose launch is held. */
-static void *serve_calls(void *launch) {
-    struct message last;
-    calls_serve(launch, NULL, &last);
-    return NULL;
-}
-
-static void connect_to_executor(struct backend *backend, struct launch *launch) {
-    int sockets[2];
-    struct stat status;
-    ck_assert(!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) && !fstat(sockets[1], &status));
-
-    *backend = (struct backend){.socket = sockets[0]};
-    connection.backend = &cpu_backend;
-    connection.socket = sockets[1];
-    connection.socket_inode = status.st_ino;
-
-    pthread_t thread;
-    ck_assert(!pthread_create(&thread, NULL, serve_calls, launch));
-}
-
-START_TEST(a_dead_host_does_not_leave_the_kernel_spinning) {
-    static const char text[] =
-        ".version 8.0\n.target sm_90\n.address_size 64\n.entry k() { .reg .b32 n; .reg .pred p; "
-        "mov.u32 n, 0;\n"
-        "again: add.u32 n, n, 1; setp.lt.u32 p, n, 100000000; @p bra again; ret; }";
-    struct failure failure;
-    struct ptx_module module;
-    struct ptx_kernel kernel;
-    struct ptx_facts facts;
-    struct plan plan;
-    struct kernel_copy copy = {0};
-    struct pass_state state;
-    ck_assert(memory_open(&device.memory, &failure) &&
-              ptx_scan_module(&test_pool, text, &module, &failure) &&
-              ptx_parse_kernel(&test_pool, &module, "k", &kernel, &failure));
-    ptx_normalise(&test_pool, &kernel, true, EXECUTOR_ARCHITECTURE);
-    ck_assert(ptx_gather_facts(&test_pool, &kernel, &facts, &failure));
-    plan_build(&test_pool, &facts, NEW(&test_pool, bool, kernel.code.count), &plan);
-    struct launch launch = {.kernel = "k", .shape = {{1, 1, 1}, {64, 1, 1}, 0, false}};
-    struct backend backend;
-    connect_to_executor(&backend, &launch);
-    struct replay replay = {.pool = &test_pool,
-                            .backend = &backend,
-                            .launch = &launch,
-                            .facts = &facts,
-                            .regions = NEW(&test_pool, struct regions, 1),
-                            .limits = {.patience = 0.1, .ring_rows = RING_LONGEST_RESERVATION}};
-    struct log log = {.plan = &plan, .blocks = {&(struct pass_block){0}, 1, 1}};
-    ck_assert(replay_open(&replay, &failure));
-    instrument_kernel(&test_pool,
-                      &(struct instrument_request){.facts = &facts,
-                                                   .plan = &plan,
-                                                   .is_pointer = replay.is_pointer,
-                                                   .is_borrowed = replay.is_borrowed},
-                      &copy.code);
-    ck_assert(
-        cpu_backend.load(&launch, copy.code.ptx, &copy.module, &failure) &&
-        replay_prepare(&replay, &copy, &(struct pass_request){.log = &log}, &state, &failure) &&
-        cpu_backend.start(copy.module, &launch, &failure));
-    while (cpu_backend.poll(copy.module, &failure) == BACKEND_RUNNING)
-        clock_sleep(0.01);
-    ck_assert(replay_read(&replay, cpu_backend.variable(copy.module, INSTRUMENT_STATE), &state,
-                          sizeof state, &failure));
-    ck_assert_uint_eq(state.stop, PASS_HOST_SILENT);
 }
 END_TEST
 
@@ -402,7 +330,6 @@ Suite *executor_suite(void) {
     TCase *all = add_case(suite, "executor");
     tcase_add_loop_test(all, vector_routines_agree_with_evaluate, 0, COUNT_OF(vector_mnemonics));
     tcase_add_test(all, approximations_are_near_the_h100s);
-    tcase_add_test(all, a_dead_host_does_not_leave_the_kernel_spinning);
     tcase_add_loop_test(all, a_parameter_has_a_generic_address, 0, COUNT_OF(parameter_uses));
     tcase_add_test(all, a_thread_with_a_small_stack_can_start);
     tcase_add_test(all, the_callers_floating_point_environment_is_its_own);

@@ -8,6 +8,7 @@ int main(void) {
     srunner_add_suite(runner, effects_suite());
     srunner_add_suite(runner, images_suite());
     srunner_add_suite(runner, executor_suite());
+    srunner_add_suite(runner, passes_suite());
     srunner_add_suite(runner, accesses_suite());
     srunner_add_suite(runner, tensor_core_suite());
     srunner_add_suite(runner, memory_suite());

@@ -11,6 +11,7 @@ Suite *ptx_suite(void);
 Suite *effects_suite(void);
 Suite *images_suite(void);
 Suite *executor_suite(void);
+Suite *passes_suite(void);
 Suite *accesses_suite(void);
 Suite *tensor_core_suite(void);
 Suite *memory_suite(void);
