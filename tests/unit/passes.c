@@ -324,6 +324,7 @@ START_TEST(a_loop_that_only_its_fault_ends_is_ended_in_every_block) {
 
     ck_assert_uint_eq(compare_watch_copies(held, 0).fault_count, (uint64_t)BLOCKS * THREADS);
     ck_assert(held->replay.watch_copy->code.can_spare_blocks);
+    ck_assert_double_lt(held->replay.pass_seconds, held->replay.limits.timeout);
 }
 END_TEST
 
