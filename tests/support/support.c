@@ -122,6 +122,20 @@ const char *json_at(const char *json, const char *path) {
     return value;
 }
 
+const struct ptx_facts *facts_of(const char *ptx) {
+    struct ptx_module *module = NEW(&test_pool, struct ptx_module, 1);
+    struct ptx_kernel *kernel = NEW(&test_pool, struct ptx_kernel, 1);
+    struct ptx_facts *facts = NEW(&test_pool, struct ptx_facts, 1);
+    struct failure failure;
+
+    ck_assert_msg(ptx_scan_module(&test_pool, ptx, module, &failure) &&
+                      ptx_parse_kernel(&test_pool, module, "k", kernel, &failure),
+                  "%s", failure.message);
+    ptx_normalise(&test_pool, kernel, true, 90);
+    ck_assert(ptx_gather_facts(&test_pool, kernel, facts, &failure));
+    return facts;
+}
+
 TCase *add_case(Suite *suite, const char *name) {
     TCase *added = tcase_create(name);
     tcase_add_checked_fixture(added, folder_enter, folder_leave);

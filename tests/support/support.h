@@ -5,6 +5,7 @@
 #include <check.h>
 
 #include "base/text.h"
+#include "ptx/facts.h"
 
 extern struct pool test_pool;
 
@@ -31,6 +32,9 @@ bool is_on_gpu(void);
 const char *read_text(const char *path);
 /* A file's nth line, from 1, or "". */
 const char *line_of(const char *path, long line);
+
+/* The kernel `k` of some PTX, normalised for sm_90. */
+const struct ptx_facts *facts_of(const char *ptx);
 
 /* Adds a case that runs in a folder of its own. */
 TCase *add_case(Suite *suite, const char *name);

@@ -24,16 +24,7 @@ static const struct ptx_facts *kernel_with(const char *instruction) {
                                    "mov.u64 %%map, map; cvta.param.u64 %%map, %%map;\n"
                                    "%s;\nret;\n}\n",
                                    instruction);
-    struct ptx_module *module = NEW(&test_pool, struct ptx_module, 1);
-    struct ptx_kernel *kernel = NEW(&test_pool, struct ptx_kernel, 1);
-    struct ptx_facts *facts = NEW(&test_pool, struct ptx_facts, 1);
-
-    ck_assert_msg(ptx_scan_module(&test_pool, text, module, &failure) &&
-                      ptx_parse_kernel(&test_pool, module, "k", kernel, &failure),
-                  "%s", failure.message);
-    ptx_normalise(&test_pool, kernel, true, 90);
-    ck_assert(ptx_gather_facts(&test_pool, kernel, facts, &failure));
-    return facts;
+    return facts_of(text);
 }
 
 static const struct {

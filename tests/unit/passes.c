@@ -37,8 +37,7 @@ static void connect_to_executor(struct backend *backend, struct launch *launch) 
 }
 
 struct held {
-    struct ptx_kernel kernel;
-    struct ptx_facts facts;
+    const struct ptx_facts *facts;
     uint64_t out;
     struct launch launch;
     struct backend backend;
@@ -59,13 +58,8 @@ static struct held *hold(const char *body) {
         body);
 
     struct held *held = NEW(&test_pool, struct held, 1);
-    struct ptx_module *module = NEW(&test_pool, struct ptx_module, 1);
-    ck_assert_msg(memory_open(&device.memory, &failure) &&
-                      ptx_scan_module(&test_pool, text, module, &failure) &&
-                      ptx_parse_kernel(&test_pool, module, "k", &held->kernel, &failure),
-                  "%s", failure.message);
-    ptx_normalise(&test_pool, &held->kernel, true, EXECUTOR_ARCHITECTURE);
-    ck_assert(ptx_gather_facts(&test_pool, &held->kernel, &held->facts, &failure));
+    held->facts = facts_of(text);
+    ck_assert(memory_open(&device.memory, &failure));
 
     held->out = memory_allocate(&device.memory, OUT_BYTES, MEMORY_PROGRAM);
     held->launch = (struct launch){.kernel = "k",
@@ -78,7 +72,7 @@ static struct held *hold(const char *body) {
         .pool = &test_pool,
         .backend = &held->backend,
         .launch = &held->launch,
-        .facts = &held->facts,
+        .facts = held->facts,
         .regions = NEW(&test_pool, struct regions, 1),
         .limits = {.timeout = 20,
                    .patience = 20,
@@ -103,10 +97,11 @@ static struct pass_result run_pass(struct held *held, struct pass_request reques
 /* A log of the first two blocks. One warp of each is in the focus. */
 static struct log *start_log(const struct held *held, uint32_t max_segments) {
     struct plan *plan = NEW(&test_pool, struct plan, 1);
-    bool *targets = NEW(&test_pool, bool, held->kernel.code.count);
-    for (size_t site = 0; site < held->kernel.code.count; site++)
-        targets[site] = instrument_is_global_store(&held->kernel.code.items[site]);
-    plan_build(&test_pool, &held->facts, targets, plan);
+    const struct ptx_kernel *kernel = held->facts->kernel;
+    bool *targets = NEW(&test_pool, bool, kernel->code.count);
+    for (size_t site = 0; site < kernel->code.count; site++)
+        targets[site] = instrument_is_global_store(&kernel->code.items[site]);
+    plan_build(&test_pool, held->facts, targets, plan);
     plan_find_stretches(&test_pool, plan, max_segments);
     plan->key += max_segments;
 
@@ -122,7 +117,7 @@ START_TEST(a_dead_host_does_not_leave_the_kernel_spinning) {
     struct replay *replay = &held->replay;
     struct kernel_copy *copy = replay->record_copy;
     struct log *log = start_log(held, RING_LONGEST_STRETCH);
-    struct instrument_request request = {.facts = &held->facts,
+    struct instrument_request request = {.facts = held->facts,
                                          .plan = log->plan,
                                          .is_pointer = replay->is_pointer,
                                          .is_borrowed = replay->is_borrowed};
@@ -308,8 +303,7 @@ static const char *const later_faults[] = {
     "setp.ne.u32 p, b, 3; @p exit; st.shared.u32 [s+1048576], t;",
     "setp.ne.u32 p, b, 3; @p bra end; add.u32 s, s, 1048576; end: st.shared.u32 [s], t;",
     "setp.eq.u32 p, b, 3; @p add.u32 s, s, 1048576; st.shared.u32 [s], t;",
-    "again: st.shared.u32 [s], t; add.u32 s, s, 1048576; add.u32 n, n, 1;"
-    "setp.le.u32 p, n, b; @p bra again;",
+    "again: st.shared.u32 [s], t; add.u32 s, s, 1048576; setp.ne.u32 p, b, 0; @p bra again;",
     "shfl.sync.idx.b32 n, b, 0, 31, -1; mad.lo.u32 at, n, 1048576, s; st.shared.u32 [at], t;",
 };
 
