@@ -17,6 +17,8 @@
 enum { HEADER_SIZE = 100, READ_VERSION_AT = 19, APPLICATION_ID_AT = 68 };
 enum { READ_VERSION_WAL = 2 };
 
+enum { LOCK_WAIT_MS = 3000 };
+
 /* False unless it is a regular file that starts as an SQLite database does. */
 static bool read_header(const char *path, uint8_t header[HEADER_SIZE]) {
     /* Merely opening a FIFO or a device can have effects. */
@@ -58,5 +60,8 @@ int database_open(struct pool *pool, const char *path, sqlite3 **database) {
     /* A name such as "file:x" or ":memory:" must mean the file of that name. */
     if (path[0] != '/')
         path = pool_format(pool, "./%s", path);
-    return sqlite3_open_v2(path, database, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, vfs);
+    int status = sqlite3_open_v2(path, database, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, vfs);
+
+    /* The first reader of such a log locks out the others, while it makes the log's index. */
+    return status == SQLITE_OK ? sqlite3_busy_timeout(*database, LOCK_WAIT_MS) : status;
 }

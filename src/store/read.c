@@ -144,6 +144,8 @@ static bool check_format(struct reader *reader, struct failure *failure) {
     int64_t application = read_pragma(reader, "PRAGMA application_id");
     if (reader->status == SQLITE_CORRUPT)
         return fail_as_damaged(reader, "its header", failure);
+    if (reader->status == SQLITE_BUSY)
+        return FAIL(failure, "%s is locked by another program; close it there", reader->path);
     if (application != STORE_APPLICATION)
         return FAIL(failure, "%s is not a tigertail trace; make one with tigertail run -o FILE",
                     reader->path);
