@@ -79,12 +79,9 @@ void emit_if_guard_fails(struct emitter *emitter, const struct ptx_instruction *
 struct instrument_window *emitter_window(struct emitter *emitter, struct ptx_origin origin,
                                          bool is_for_stores) {
     struct instrumented *result = emitter->result;
-    EACH(window, result->windows) {
-        bool has_origin =
-            window->origin.kind == origin.kind && window->origin.index == origin.index;
-        if (has_origin && window->is_for_stores == is_for_stores)
+    EACH(window, result->windows)
+        if (origins_share_window(window->origin, origin) && window->is_for_stores == is_for_stores)
             return window;
-    }
 
     PUSH(emitter->pool, result->windows,
          {.origin = origin, .word = result->table_words, .is_for_stores = is_for_stores});

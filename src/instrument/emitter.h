@@ -82,6 +82,10 @@ void emit_table_test(struct emitter *emitter, uint32_t word);
 void emit_if_guard_fails(struct emitter *emitter, const struct ptx_instruction *instruction,
                          const char *predicate, bool value);
 
+static inline bool origins_share_window(struct ptx_origin a, struct ptx_origin b) {
+    return a.kind == b.kind && a.index == b.index;
+}
+
 /* An origin's window, which is made if need be. The pointer lasts until the next call. */
 struct instrument_window *emitter_window(struct emitter *emitter, struct ptx_origin origin,
                                          bool is_for_stores);
@@ -115,8 +119,8 @@ void emit_fault_handler(struct emitter *emitter);
 
 /* store_routines.c */
 
-/* Defines the routines, and fills `store_routines`. */
-void emit_store_routines(struct emitter *emitter);
+/* Fills `store_routines`, and gives the routines' text, which belongs in the prelude. */
+const char *store_routines_define(struct emitter *emitter);
 /* In place of emit_global_tests. */
 void emit_store_routine_call(struct emitter *emitter, uint32_t site, const char *description);
 

@@ -123,7 +123,7 @@ static const char *choose_table_space(const struct instrument_request *request) 
 }
 
 /* The copy's own variables and routines, which stand before the kernel's. */
-static const char *make_prelude(struct emitter *emitter) {
+static const char *make_prelude(const struct emitter *emitter, const char *store_routines) {
     const struct ptx_facts *facts = emitter->request->facts;
     struct text prelude = {.pool = emitter->pool};
 
@@ -140,14 +140,7 @@ static const char *make_prelude(struct emitter *emitter) {
     /* The routines lose their header, and so take the version and target of the kernel's module. */
     const char *routines = emitter->request->screening ? screen_ptx : ring_ptx;
     const char *last_header_line = strstr(routines, ".address_size");
-    text_add(&prelude, "%s", strchr(last_header_line, '\n'));
-
-    if (emitter->result->kind == COPY_LEAN_WATCH && !emitter->request->screening) {
-        struct text *body = emitter->out;
-        emitter->out = &prelude;
-        emit_store_routines(emitter);
-        emitter->out = body;
-    }
+    text_add(&prelude, "%s%s", strchr(last_header_line, '\n'), store_routines);
     return text_string(&prelude);
 }
 
@@ -205,14 +198,18 @@ void instrument_kernel(struct pool *pool, const struct instrument_request *reque
         .is_checked = NEW(pool, bool, kernel->code.count),
         .store_routines = pool_indices(pool, kernel->code.count),
     };
-    if (request->screening)
+
+    const char *store_routines = "";
+    if (request->screening) {
         screening_start(&emitter);
-    else if (result->kind == COPY_LEAN_WATCH)
+    } else if (result->kind == COPY_LEAN_WATCH) {
         emitter.is_alike = alike_find_accesses(pool, request->facts);
+        store_routines = store_routines_define(&emitter);
+    }
 
     struct ptx_printer printer = {
         .context = &emitter,
-        .prelude = make_prelude(&emitter),
+        .prelude = make_prelude(&emitter, store_routines),
         .body = emit_body,
     };
 

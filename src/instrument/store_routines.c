@@ -19,8 +19,7 @@ static bool have_same_tests(const struct ptx_facts *facts, uint32_t a, uint32_t 
         return false;
 
     for (unsigned i = 0; i < ours->count; i++)
-        if (ours->items[i].kind != theirs->items[i].kind ||
-            ours->items[i].index != theirs->items[i].index)
+        if (!origins_share_window(ours->items[i], theirs->items[i]))
             return false;
     return true;
 }
@@ -47,7 +46,7 @@ static void emit_routine(struct emitter *emitter, uint32_t site) {
                   "ret;\n}\n");
 }
 
-void emit_store_routines(struct emitter *emitter) {
+static void emit_routines(struct emitter *emitter) {
     const struct ptx_kernel *kernel = emitter->kernel;
     uint32_t *kind_of = pool_indices(emitter->pool, kernel->code.count);
     struct kind kinds[MAX_KINDS];
@@ -74,6 +73,16 @@ void emit_store_routines(struct emitter *emitter) {
     for (uint32_t site = 0; site < kernel->code.count; site++)
         if (kind_of[site] != NONE && kinds[kind_of[site]].count >= FEWEST_CALLERS)
             emitter->store_routines[site] = kinds[kind_of[site]].first;
+}
+
+const char *store_routines_define(struct emitter *emitter) {
+    struct text *body = emitter->out;
+    struct text routines = {.pool = emitter->pool};
+
+    emitter->out = &routines;
+    emit_routines(emitter);
+    emitter->out = body;
+    return text_string(&routines);
 }
 
 void emit_store_routine_call(struct emitter *emitter, uint32_t site, const char *description) {
