@@ -15,7 +15,7 @@
 /* Lanes' operations, for a whole launch. This many take about 20 ms. */
 enum { FORWARD_BUDGET = 600000 };
 
-/* With fewer, the inputs don't show which row they are of. */
+/* With fewer, a sum's inputs don't show which row they are of, and a part is one term alone. */
 enum { MIN_INPUTS = 2 };
 
 struct search {
@@ -25,8 +25,8 @@ struct search {
 
     /* The reduction's inputs from one tensor. */
     uint32_t tensor;
-    struct dense_map addresses;
-    uint64_t address_count;
+    struct dense_map inputs; /* by input_key */
+    uint64_t input_count;
     struct box box;
     struct instance first_load;
 
@@ -38,6 +38,20 @@ static struct instance event_instance(const struct search *search, uint32_t even
     return search->checker->evidence->instances.items[event];
 }
 
+/* The same for all pieces of an input: a copy may load a double as two words. */
+static uint64_t input_key(const struct search *search, uint64_t address) {
+    const struct tensor *tensor = checker_tensor(search->checker, search->tensor);
+    return tensor->rank ? address / type_size(tensor->type) : address;
+}
+
+/* False if the set already has it. */
+static bool add_input(const struct search *search, struct dense_map *set, uint64_t address) {
+    uint32_t *seen = dense_map_slot(search->forward.pool, set, 0, input_key(search, address));
+    bool is_new = *seen == NONE;
+    *seen = 0;
+    return is_new;
+}
+
 static void collect_inputs(struct search *search) {
     const struct trace *trace = search->checker->trace;
     uint64_t base = checker_tensor(search->checker, search->tensor)->base;
@@ -47,10 +61,7 @@ static void collect_inputs(struct search *search) {
         if (load->tensor != search->tensor)
             continue;
 
-        uint32_t *seen = dense_map_slot(search->forward.pool, &search->addresses, 0,
-                                        base + (uint64_t)load->offset);
-        search->address_count += *seen == NONE;
-        *seen = 0;
+        search->input_count += add_input(search, &search->inputs, base + (uint64_t)load->offset);
 
         struct position position = event_position(trace, load);
         box_add(&search->box, &position);
@@ -76,7 +87,7 @@ static bool has_whole_row(const struct search *search) {
             return false;
         count *= (uint64_t)tensor->extents[axis];
     }
-    return search->address_count >= count * tensor->parts;
+    return search->input_count >= count * tensor->parts;
 }
 
 static struct position position_of(const struct search *search, struct instance load,
@@ -88,7 +99,7 @@ static struct position position_of(const struct search *search, struct instance 
 
 static bool is_suspect(void *context, struct instance load, uint64_t address) {
     struct search *search = context;
-    if (dense_map_get(&search->addresses, 0, address) != NONE)
+    if (dense_map_get(&search->inputs, 0, input_key(search, address)) != NONE)
         return false;
 
     struct location location = checker_locate(search->checker, load);
@@ -293,10 +304,13 @@ static const struct forward_value *find_end(const struct search *search,
 }
 
 static struct box find_dropped_box(const struct search *search, const struct contents *contents) {
+    struct dense_map counted = {0};
     struct box box = {0};
     for (size_t i = 0; i < search->forward.values.count; i++) {
         const struct forward_value *value = &search->forward.values.items[i];
         if (!value->is_seed || contents[i].is_counted || !contents[i].leads_to_part)
+            continue;
+        if (!add_input(search, &counted, value->address))
             continue;
 
         struct position position = position_of(search, value->instance, value->address);
@@ -333,7 +347,7 @@ static bool belongs_elsewhere(const struct search *search, const struct contents
 static bool report_dropped_inputs(struct search *search, uint32_t element) {
     struct checker *checker = search->checker;
     collect_inputs(search);
-    if (search->address_count < MIN_INPUTS || has_whole_row(search) || !follow_suspects(search))
+    if (search->input_count < MIN_INPUTS || has_whole_row(search) || !follow_suspects(search))
         return false;
 
     struct contents *contents =
@@ -342,7 +356,7 @@ static bool report_dropped_inputs(struct search *search, uint32_t element) {
     find_dropped_parts(search, contents);
     const struct forward_value *end = find_end(search, contents);
     struct box dropped = find_dropped_box(search, contents);
-    if (!end || belongs_elsewhere(search, contents, &dropped))
+    if (!end || dropped.count < MIN_INPUTS || belongs_elsewhere(search, contents, &dropped))
         return false;
 
     struct finding finding = {

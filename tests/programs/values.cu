@@ -87,6 +87,22 @@ KERNEL(lanes_left_out) {
         out[0] = sum;
 }
 
+KERNEL(doubles_as_words) {
+    TT_TRACE(out, N);
+    const double *wide = reinterpret_cast<const double *>(in);
+    TT_INPUT(wide, 64);
+    __shared__ __align__(16) double tile[64];
+    const unsigned t = threadIdx.x;
+    reinterpret_cast<uint4 *>(tile)[t] = reinterpret_cast<const uint4 *>(wide)[t];
+    __syncthreads();
+    for (unsigned half = blockDim.x; half > 1; half /= 2) { // FAULT
+        if (t < half)
+            tile[t] += tile[t + half];
+        __syncthreads();
+    }
+    out[t] = float(tile[0]);
+}
+
 KERNEL(tree_stops_early) {
     DECLARE(MIXED);
     __shared__ float parts[64];
@@ -592,6 +608,7 @@ const struct {
     ENTRY(unread_warp, 96),
     ENTRY(few_groups, 96),
     ENTRY(lanes_left_out, 32),
+    ENTRY(doubles_as_words, 32),
     ENTRY(tree_stops_early, 64),
     ENTRY(tiles_overwrite, 32),
     ENTRY(sum_restarts, 32),
