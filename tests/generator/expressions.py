@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from indices import Index, Place
 
-from model import U32, Node, Thread, Value, add, derive, multiply
+from model import U32, Node, Thread, Value, derive, multiply
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class VectorLoad(Expression):
 
     def evaluate(self, thread: Thread) -> Value:
         parts = self.place.read(thread)
-        return add(thread.scalar, (part for at, part in enumerate(parts) if self.chosen >> at & 1))
+        return thread.add(part for at, part in enumerate(parts) if self.chosen >> at & 1)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Sum(Expression):
         return f"({self.left.code()} + {self.right.code()})"
 
     def evaluate(self, thread: Thread) -> Value:
-        return add(thread.scalar, (self.left.evaluate(thread), self.right.evaluate(thread)))
+        return thread.add((self.left.evaluate(thread), self.right.evaluate(thread)))
 
 
 @dataclass(frozen=True)

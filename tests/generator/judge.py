@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import sqlite3
 import subprocess
@@ -19,6 +20,7 @@ from model import Inputs, Steering, Value
 LAUNCH_SECONDS = 30
 NAMES_SHOWN = 6
 GAP = "gap"
+DROPPED_PART = re.compile(r"lacks \d+ of (?P<tensor>\w+)\[.* of block (?P<block>\d+),")
 
 # Each input of an element, and whether it reaches the element by way of no condition. The optimiser
 # may spell a choice as `x & -bit`. So a comparison counts as a condition whatever uses it, and so
@@ -131,10 +133,28 @@ def check_element(
         yield Problem("lost-gather", list_names(lost), at)
 
 
+def is_true_finding(kind: str, message: str, known: Known) -> bool:
+    """A kernel's only fault can be that a block throws away a sum of several of a tensor's inputs.
+
+    Their number isn't checked, since a finding also counts values that were packed with them.
+    """
+    claim = DROPPED_PART.search(message)
+    if kind != "dropped-value" or not claim:
+        return False
+
+    dropped = known.sums.dropped_inputs(int(claim["block"]))
+    named = [name for name in dropped if name.startswith(claim["tensor"] + "[")]
+    return len(named) > 1
+
+
 def check_trace(path: Path, known: Known) -> list[Problem]:
     with closing(sqlite3.connect(path)) as trace:
         findings = trace.execute("SELECT kind, message FROM findings")
-        problems = [Problem(f"false-{kind}", message) for kind, message in findings]
+        problems = [
+            Problem(f"false-{kind}", message)
+            for kind, message in findings
+            if not is_true_finding(kind, message, known)
+        ]
         for at, value in known.slices.items():
             problems += check_element(trace, at, value, known.steering)
     return sorted(problems, key=lambda problem: problem.kind == GAP)

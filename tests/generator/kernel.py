@@ -20,6 +20,7 @@ from model import (
     Node,
     Scalar,
     Steering,
+    Sums,
     Tensor,
     Thread,
     Value,
@@ -40,7 +41,7 @@ TOTAL = " + ".join(f"v{number}" for number in range(REGISTERS))
 
 
 def total(thread: Thread) -> Value:
-    return add(thread.scalar, thread.registers.values())
+    return thread.add(thread.registers.values())
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ class Known:
 
     slices: dict[int, Value]
     steering: Steering
+    sums: Sums
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,7 @@ class Kernel(Node):
         found = {node.tensor for node in self.walk() if isinstance(node, Place)}
         return sorted(found, key=lambda tensor: tensor.number)
 
-    def start_threads(self, steering: Steering) -> list[Thread]:
+    def start_threads(self, steering: Steering, sums: Sums) -> list[Thread]:
         threads: list[Thread] = []
         for block in range(self.blocks):
             shared: dict[str, dict[int, Value | Word]] = {}
@@ -160,24 +162,27 @@ class Kernel(Node):
                 warp, lane = divmod(t, WARP_SIZE)
                 indices = {"t": t, "lane": lane, "warp": warp, "b": block, "g": len(threads)}
                 registers = {number: Value(1) for number in range(REGISTERS)}
-                threads.append(Thread(self.scalar, indices, shared, steering, registers))
+                threads.append(Thread(self.scalar, indices, shared, steering, sums, registers))
         return threads
 
     @cached_property
     def known(self) -> Known:
         steering = Steering()
-        threads = self.start_threads(steering)
+        sums = Sums()
+        threads = self.start_threads(steering, sums)
         try:
             run_body(self.body, threads)
             stored = self.output.stored([thread for thread in threads if not thread.has_exited])
         except Inexact:
             stored = {}
         if not stored:
-            return Known({}, steering)
+            return Known({}, steering, sums)
 
+        for value in stored.values():
+            sums.use(value)
         end = max(stored) + 1
         chosen = {min(at for at in stored if at >= pick % end) for pick in self.picks}
-        return Known({at: stored[at] for at in sorted(chosen)}, steering)
+        return Known({at: stored[at] for at in sorted(chosen)}, steering, sums)
 
     def device_lines(self) -> list[str]:
         qualifier = "__restrict__ " if self.is_restrict else ""

@@ -12,12 +12,15 @@ Two things are still the optimiser's choice. It may drop a factor of padding, wh
 `optional` input. And it may turn a branch into a `selp`, whose condition is part of a slice where
 a branch's is not. So the inputs that steered the kernel are noted, and a slice may reach those,
 and no others, by way of a condition.
+
+A kernel may throw a sum away, as by assigning over it. So each sum is noted too, and a finding that
+a part of one was dropped is checked against those that had no effect.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 WARP_SIZE = 32
 FULL_MASK = "0xffffffffu"
@@ -64,11 +67,15 @@ DOUBLE = Scalar("double", "double", 8, precision=53)
 
 @dataclass(frozen=True)
 class Value:
-    """A number and its slice. `optional` inputs are those that an optimiser may drop."""
+    """A number and its slice. `optional` inputs are those that an optimiser may drop.
+
+    `sums` are those that flowed into it, by their numbers in the grid's `Sums`.
+    """
 
     number: int
     inputs: Inputs = NO_INPUTS
     optional: Inputs = NO_INPUTS
+    sums: frozenset[int] = frozenset()
 
 
 def derive(number: int, operands: Iterable[Value]) -> Value:
@@ -76,7 +83,8 @@ def derive(number: int, operands: Iterable[Value]) -> Value:
     used = list(operands)
     inputs = NO_INPUTS.union(*(each.inputs for each in used))
     optional = NO_INPUTS.union(*(each.optional for each in used))
-    return Value(number, inputs, optional)
+    sums = frozenset[int]().union(*(each.sums for each in used))
+    return Value(number, inputs, optional, sums)
 
 
 def add(scalar: Scalar, terms: Iterable[Value]) -> Value:
@@ -139,13 +147,34 @@ class Steering:
 
 
 @dataclass
+class Sums:
+    """The block and the inputs of each sum, and the numbers of those that had an effect."""
+
+    made: list[tuple[int, Inputs]] = field(default_factory=list)
+    used: set[int] = field(default_factory=set)
+
+    def note(self, block: int, total: Value) -> Value:
+        self.made.append((block, total.inputs | total.optional))
+        return replace(total, sums=total.sums | {len(self.made) - 1})
+
+    def use(self, value: Value) -> None:
+        self.used.update(value.sums)
+
+    def dropped_inputs(self, block: int) -> Inputs:
+        unused = (each for number, each in enumerate(self.made) if number not in self.used)
+        return NO_INPUTS.union(*(inputs for maker, inputs in unused if maker == block))
+
+
+@dataclass
 class Thread:
-    """`indices` holds its integer variables. `shared` is its block's, and `steering` the grid's."""
+    """`indices` holds its integer variables. `shared` is its block's; `steering` and `sums` are the
+    grid's."""
 
     scalar: Scalar
     indices: dict[str, int]
     shared: dict[str, dict[int, Value | Word]]
     steering: Steering
+    sums: Sums
     registers: dict[int, Value]
     has_exited: bool = False
 
@@ -156,10 +185,14 @@ class Thread:
     def steer(self, value: Value) -> int:
         """The number of a value that is used as a condition or an index."""
         self.steering.inputs.update(value.inputs, value.optional)
+        self.sums.use(value)
         return value.number
 
+    def add(self, terms: Iterable[Value]) -> Value:
+        return self.sums.note(self.indices["b"], add(self.scalar, terms))
+
     def accumulate(self, register: int, term: Value) -> None:
-        self.registers[register] = add(self.scalar, (self.registers[register], term))
+        self.registers[register] = self.add((self.registers[register], term))
 
 
 def group(threads: list[Thread], key: Callable[[Thread], object]) -> list[list[Thread]]:

@@ -221,7 +221,7 @@ class DotProduct(Expression):
         for at in range(0, WORD_BITS, 8):
             left, right = (to_value(bits[at : at + 8], self.is_signed) for bits in sides)
             products.append(multiply(DOUBLE, left, right))
-        return add(thread.scalar, products)
+        return thread.add(products)
 
 
 @dataclass(frozen=True)

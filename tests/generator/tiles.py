@@ -14,12 +14,10 @@ from warps import REDUCTIONS
 from model import (
     Body,
     Node,
-    Scalar,
     Statement,
     Thread,
     Value,
     Word,
-    add,
     body_lines,
     braces,
     by_block,
@@ -63,11 +61,11 @@ class Atomics(Node):
             if self.condition.holds(thread):
                 reached = operands.setdefault(self.bin.evaluate(thread) % size, [])
                 reached.append(self.value.evaluate(thread))
-        return {at: self.combine(threads[0].scalar, each) for at, each in operands.items()}
+        return {at: self.combine(threads[0], each) for at, each in operands.items()}
 
-    def combine(self, scalar: Scalar, operands: list[Value]) -> Value:
+    def combine(self, thread: Thread, operands: list[Value]) -> Value:
         if self.operation == "add":
-            return add(scalar, operands)
+            return thread.add(operands)
         numbers = [each.number for each in operands]
         return derive(functools.reduce(REDUCTIONS[self.operation], numbers), operands)
 
@@ -160,7 +158,7 @@ class TreeFill(Fill):
         values = [self.value.evaluate(thread) for _, thread in share_out(size, block)]
         for half in self.halves(size):
             for at in range(half):
-                values[at] = add(block[0].scalar, (values[at], values[at + half]))
+                values[at] = block[0].add((values[at], values[at + half]))
         return dict(enumerate(values))
 
 
