@@ -6,7 +6,7 @@ static const struct event *find_winner(const struct trace *trace, const struct e
     while (event->kind == EVENT_EXTREME) {
         const struct event *winner = NULL;
         for (uint32_t i = 0; i < event->edge_count; i++) {
-            uint32_t source = sum_look_through(trace, event_source(trace, event, i));
+            uint32_t source = event_maker(trace, event_source(trace, event, i));
             if (trace_event(trace, source)->bits == event->bits)
                 winner = trace_event(trace, source);
         }

@@ -110,7 +110,7 @@ struct term_set_facts facts_terms(const struct comparison *comparison, products 
 struct constant_facts blame_constant(struct trace *trace, const struct comparison *comparison,
                                      struct finding *finding) {
     const struct wrong_constant *constant = &comparison->constant;
-    const struct event *maker = trace_event(trace, sum_look_through(trace, constant->event));
+    const struct event *maker = trace_event(trace, event_maker(trace, constant->event));
     const struct event *origin = trace_event(trace, constant->origin);
     struct constant_facts facts = {
         .is_known = true,

@@ -14,7 +14,7 @@ enum {
 };
 
 static const struct event *zero_of(const struct trace *trace, const struct term *padding) {
-    return trace_event(trace, sum_look_through(trace, padding->zero));
+    return trace_event(trace, event_maker(trace, padding->zero));
 }
 
 /* Whether all that is missing is one term unlike the others, such as a bias. */

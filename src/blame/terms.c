@@ -16,7 +16,7 @@ static void add_start_of_sum(struct trace *trace, struct finding *finding, uint3
     const struct event *event = trace_event(trace, addition);
     for (uint32_t n = 0; n < event->edge_count; n++) {
         const struct event *source =
-            trace_event(trace, sum_look_through(trace, event_source(trace, event, n)));
+            trace_event(trace, event_maker(trace, event_source(trace, event, n)));
         if (source->kind == EVENT_CONSTANT &&
             trace->edges.items[event->first_edge + n].role == EDGE_ADDEND)
             finding_add_place(trace, finding, source->site, "start of the sum");

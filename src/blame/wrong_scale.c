@@ -9,7 +9,7 @@
 #define WHOLE_FACTOR_TOLERANCE 1e-3
 
 static bool is_nonzero_scalar(const struct trace *trace, uint32_t event) {
-    enum event_kind kind = trace_event(trace, sum_look_through(trace, event))->kind;
+    enum event_kind kind = trace_event(trace, event_maker(trace, event))->kind;
     bool is_scalar = kind == EVENT_CONSTANT || kind == EVENT_ARGUMENT;
     return is_scalar && event_value(trace_event(trace, event)) != 0;
 }
@@ -139,7 +139,7 @@ static enum scale_cause add_own_steps(struct trace *trace, const struct comparis
     /* Each term has a factor of its own, which says nothing. */
     bool is_shared = steps.paths > 1 || comparison->rescaled.count == 1;
     if (steps.product != NONE && is_shared && whole->has_neighbour) {
-        finding_add_place(trace, finding, site_of(trace, sum_look_through(trace, steps.factor)),
+        finding_add_place(trace, finding, site_of(trace, event_maker(trace, steps.factor)),
                           "factor");
         finding_add_place(trace, finding, site_of(trace, steps.product), "product");
         return SCALE_OWN_FACTOR;

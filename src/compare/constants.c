@@ -206,7 +206,7 @@ static uint32_t find_origin(const struct weighing *weighing, uint32_t constant) 
     bool *is_behind = NEW(weighing->pool, bool, constant + 1 - first);
     is_behind[constant - first] = true;
 
-    uint32_t origin = sum_look_through(bad->trace, constant);
+    uint32_t origin = event_maker(bad->trace, constant);
     unsigned tried_count = 0;
     for (uint32_t i = constant + 1; i-- > first && tried_count < MAX_ORIGINS_TRIED;) {
         const struct event *event = trace_event(bad->trace, i);

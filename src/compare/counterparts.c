@@ -148,7 +148,7 @@ static uint32_t find_earliest(const struct weighing *weighing, const struct samp
     const struct meaning *meaning = weighing->bad;
     const struct trace *trace = meaning->trace;
     uint32_t first = meaning->element->first_event;
-    uint32_t root = sum_look_through(trace, meaning->element->root);
+    uint32_t root = event_maker(trace, meaning->element->root);
     struct suspect *suspects = NEW(weighing->pool, struct suspect, root + 1 - first);
 
     for (uint32_t i = first; i <= root; i++) {
@@ -184,6 +184,5 @@ uint32_t counterparts_first_difference(const struct weighing *weighing) {
     uint32_t found = find_earliest(weighing, &bad, &known, true);
     if (found == NONE)
         found = find_earliest(weighing, &bad, &known, false);
-    return found == NONE ? sum_look_through(weighing->bad->trace, weighing->bad->element->root)
-                         : found;
+    return found == NONE ? event_maker(weighing->bad->trace, weighing->bad->element->root) : found;
 }

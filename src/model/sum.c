@@ -9,15 +9,6 @@ enum {
     ADDITIONS_PER_EVENT = 8,
 };
 
-uint32_t sum_look_through(const struct trace *trace, uint32_t event) {
-    for (;;) {
-        uint32_t source = event_passed_on(trace, trace_event(trace, event));
-        if (source == NONE)
-            return event;
-        event = source;
-    }
-}
-
 const struct event *term_input(const struct trace *trace, const struct term *term,
                                uint32_t factor) {
     if (factor >= term->factor_count)
@@ -80,7 +71,7 @@ static bool divides_by_constant(const struct sum_walk *walk, const struct event 
  * have to add, so a product is taken apart only while the term has room for them all. */
 static void add_factor(struct sum_walk *walk, struct term *term, uint32_t factor, uint32_t depth) {
     const struct trace *trace = walk->trace;
-    uint32_t behind = sum_look_through(trace, factor);
+    uint32_t behind = event_maker(trace, factor);
     const struct event *event = trace_event(trace, behind);
 
     if (!walk_varies(walk, behind)) {
@@ -132,7 +123,7 @@ static uint32_t find_scaled_sum(const struct trace *trace, const struct term *te
     if (term->factor_count != 1 || term->zero != NONE)
         return NONE;
 
-    uint32_t behind = sum_look_through(trace, term->factors[0]);
+    uint32_t behind = event_maker(trace, term->factors[0]);
     if (!event_is_addition(trace_event(trace, behind)) ||
         is_reinterpreted(trace, trace_event(trace, term->event), term->factors[0]))
         return NONE;
@@ -165,7 +156,7 @@ static void add_operand(struct sum_walk *walk, uint32_t addition, double scale, 
 
     /* A sum of nothing but padding doesn't vary, and is opened so that its padding is listed. */
     if (!is_product && !term.factor_count) {
-        uint32_t behind = sum_look_through(trace, a);
+        uint32_t behind = event_maker(trace, a);
         if (event_is_addition(trace_event(trace, behind))) {
             add_pending(walk, behind, addition, scale);
             return;
@@ -235,7 +226,7 @@ static uint32_t find_start(struct sum_walk *walk) {
 
     uint32_t at = walk->element->root;
     while (at != NONE) {
-        at = sum_look_through(trace, at);
+        at = event_maker(trace, at);
         const struct event *event = trace_event(trace, at);
 
         if (event_is_addition(event)) {

@@ -46,8 +46,6 @@ struct sum {
 
 /* The sum's memory comes from the trace's pool. An element that nothing wrote has no terms. */
 void sum_analyse(const struct trace *trace, const struct element *element, struct sum *sum);
-/* The event behind any copies and conversions. */
-uint32_t sum_look_through(const struct trace *trace, uint32_t event);
 /* Whether an event makes what a tensor copy puts where its box lies outside the tensor. */
 bool sum_is_fill(const struct trace *trace, const struct event *event);
 /* The input load behind a term's factor, or null. */

@@ -6,7 +6,7 @@
 /* Whether an operand of an addition looks like the running total: an earlier step, or the constant
  * that the sum starts from. */
 static bool is_running_total(const struct sum_walk *walk, uint32_t operand) {
-    uint32_t behind = sum_look_through(walk->trace, operand);
+    uint32_t behind = event_maker(walk->trace, operand);
     return walk_is_step(walk, behind) || !walk_varies(walk, behind);
 }
 
@@ -25,7 +25,7 @@ static struct step describe_addition(const struct sum_walk *walk, uint32_t index
         step.a = left;
     }
 
-    const struct event *added = trace_event(trace, sum_look_through(trace, step.a));
+    const struct event *added = trace_event(trace, event_maker(trace, step.a));
     if (event_is_product(added)) {
         step.a = event_source(trace, added, 0);
         step.b = event_source(trace, added, 1);

@@ -75,7 +75,7 @@ static void add_fill(struct text *out, const struct trace *trace, const struct s
     if (!sum->padding.count)
         return;
 
-    uint32_t zero = sum_look_through(trace, sum->padding.items[0].zero);
+    uint32_t zero = event_maker(trace, sum->padding.items[0].zero);
     if (sum_is_fill(trace, trace_event(trace, zero)))
         text_add(out,
                  "  the sum of only zero padding, as from outside the tensor of the copy at %s\n",

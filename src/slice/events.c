@@ -4,7 +4,6 @@
  * log's order gives nearly that, but a node for a set of atomics or for an end sits at an instance
  * that may be earlier than its sources'. So the nodes are taken in the log's order, and a walk in
  * depth first adds any of a node's sources that are still missing. */
-#include "model/sum.h"
 #include "slice/slicer.h"
 
 struct timed_node {
@@ -56,7 +55,7 @@ static void mark_extension(struct trace *trace, const struct node *node, struct 
         return;
 
     struct edge *edge = &trace->edges.items[event->first_edge];
-    const struct event *input = trace_event(trace, sum_look_through(trace, edge->source));
+    const struct event *input = trace_event(trace, event_maker(trace, edge->source));
     if (event_is_input(trace, input) && type_size(input->type) == node->extended_size) {
         event->kind = EVENT_CONVERT;
         edge->role = EDGE_VALUE;
