@@ -159,7 +159,7 @@ static void follow_comparison(struct contest *contest, const struct event *event
 static void follow_event(struct contest *contest, uint32_t index) {
     const struct event *event = trace_event(contest->trace, index);
     uint32_t source = event_passed_on(contest->trace, event);
-    bool is_selection = source != NONE && event->edge_count == 2;
+    bool is_selection = source != NONE && event->kind != EVENT_OTHER && event->edge_count == 2;
 
     if (event->kind == EVENT_CONSTANT) {
         *holder_slot(contest, index) = (uint32_t)contest->contenders.count;

@@ -89,6 +89,16 @@ static void mark_behind(struct description *description, uint32_t event, uint32_
         *mark = BEHIND_SEVERAL;
 }
 
+static void add_transfers(struct description *description, uint32_t from, uint32_t maker) {
+    const struct trace *trace = description->trace;
+    for (uint32_t at = from; at != maker; at = event_passed_on(trace, trace_event(trace, at))) {
+        const struct event *event = trace_event(trace, at);
+        bool is_join = event_rejoined(trace, event) != NONE;
+        PUSH(description->pool, description->reduction.transfers,
+             is_join ? event_source(trace, event, 0) : at);
+    }
+}
+
 static void open_step(struct description *description, const struct event *step) {
     const struct trace *trace = description->trace;
     uint32_t product = description->next_term++;
@@ -103,9 +113,7 @@ static void open_step(struct description *description, const struct event *step)
         }
 
         description->marks[earlier - description->first_event] = IS_STEP;
-        for (uint32_t at = edge->source; at != earlier;
-             at = event_passed_on(trace, trace_event(trace, at)))
-            PUSH(description->pool, description->reduction.transfers, at);
+        add_transfers(description, edge->source, earlier);
     }
 }
 

@@ -39,7 +39,8 @@ static void decode_sites(struct pool *pool, struct slice_program *program) {
 /* Whether an event only moves the bits of its first source. */
 static bool is_move(const struct slice_program *program, uint32_t at) {
     const struct event *event = &program->events[at];
-    return event->kind != EVENT_CONVERT && event_passed_on(program->trace, event) != NONE;
+    return event->kind != EVENT_CONVERT && event->kind != EVENT_OTHER &&
+           event_passed_on(program->trace, event) != NONE;
 }
 
 /* The float type in which an event reads its operands, or TYPE_NONE. */

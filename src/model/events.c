@@ -15,7 +15,40 @@ static bool may_pass_on(enum event_kind kind) {
            kind == EVENT_COPY || kind == EVENT_CONVERT;
 }
 
+/* The value that one half of a join was copied from, if it is that half of it; otherwise NONE. */
+static uint32_t find_halved_value(const struct trace *trace, const struct event *join,
+                                  uint32_t half) {
+    const struct event *copy = trace_event(trace, event_source(trace, join, half));
+    if (copy->kind != EVENT_COPY || copy->edge_count != 1 ||
+        type_size(copy->type) != sizeof(uint32_t) ||
+        (uint32_t)copy->bits != (uint32_t)(join->bits >> 32 * half))
+        return NONE;
+
+    uint32_t source = event_source(trace, copy, 0);
+    const struct event *whole = trace_event(trace, source);
+    return type_size(whole->type) == sizeof(uint64_t) && whole->bits == join->bits ? source : NONE;
+}
+
+uint32_t event_rejoined(const struct trace *trace, const struct event *event) {
+    if (event->kind != EVENT_OTHER || event->edge_count != 2 ||
+        type_size(event->type) != sizeof(uint64_t))
+        return NONE;
+
+    uint32_t low = find_halved_value(trace, event, 0);
+    uint32_t high = find_halved_value(trace, event, 1);
+    if (low == NONE || high == NONE)
+        return NONE;
+
+    /* A sum of integers has an event for each half, since the low one needs less of its operands.
+     * The high one needs all. */
+    const struct event *a = trace_event(trace, low);
+    const struct event *b = trace_event(trace, high);
+    return a->site == b->site && a->thread == b->thread ? high : NONE;
+}
+
 uint32_t event_passed_on(const struct trace *trace, const struct event *event) {
+    if (event->kind == EVENT_OTHER)
+        return event_rejoined(trace, event);
     if (!may_pass_on(event->kind) || !event->edge_count)
         return NONE;
 

@@ -371,7 +371,10 @@ static inline bool event_is_mask(const struct event *event) {
 
 /* Whether it loads something that this launch was given, as against something that it made. */
 bool event_is_input(const struct trace *trace, const struct event *event);
-/* The source that an event only passes on, perhaps converted; otherwise NONE. */
+/* A shuffle moves a value of 64 bits as two halves. This gives the value whose halves an event
+ * joins again, or NONE. The event's sources are the shuffles. */
+uint32_t event_rejoined(const struct trace *trace, const struct event *event);
+/* The value that an event only passes on, perhaps converted or rejoined; otherwise NONE. */
 uint32_t event_passed_on(const struct trace *trace, const struct event *event);
 /* The event that made a value: the first, going back, that doesn't only pass it on. */
 uint32_t event_maker(const struct trace *trace, uint32_t event);
