@@ -142,9 +142,11 @@ def is_true_finding(kind: str, message: str, known: Known) -> bool:
     if kind != "dropped-value" or not claim:
         return False
 
-    dropped = known.sums.dropped_inputs(int(claim["block"]))
-    named = [name for name in dropped if name.startswith(claim["tensor"] + "[")]
-    return len(named) > 1
+    prefix = claim["tensor"] + "["
+    return any(
+        sum(name.startswith(prefix) for name in inputs) > 1
+        for inputs in known.sums.dropped(int(claim["block"]))
+    )
 
 
 def check_trace(path: Path, known: Known) -> list[Problem]:

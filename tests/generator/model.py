@@ -160,9 +160,11 @@ class Sums:
     def use(self, value: Value) -> None:
         self.used.update(value.sums)
 
-    def dropped_inputs(self, block: int) -> Inputs:
-        unused = (each for number, each in enumerate(self.made) if number not in self.used)
-        return NO_INPUTS.union(*(inputs for maker, inputs in unused if maker == block))
+    def dropped(self, block: int) -> Iterator[Inputs]:
+        """The inputs of each of a block's sums that had no effect."""
+        for number, (maker, inputs) in enumerate(self.made):
+            if maker == block and number not in self.used:
+                yield inputs
 
 
 @dataclass
